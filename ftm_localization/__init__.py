@@ -1,0 +1,1 @@
+"""Wi-Fi FTM localization that learns its own access-point map."""

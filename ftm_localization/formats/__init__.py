@@ -1,0 +1,1 @@
+"""Between bytes and the model: tables, logs, bags, maps and messages."""

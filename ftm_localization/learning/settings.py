@@ -1,0 +1,30 @@
+"""The learner's settings."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ftm_localization.learning.paper.settings import PaperSettings
+from ftm_localization.settings import setting
+
+
+@dataclass(frozen=True)
+class LearnerSettings(PaperSettings):
+    method: str = setting(
+        "joint",
+        "How the map is learned: the joint solver, or the paper's method (needs torch).",
+        choices=("joint", "paper"),
+    )
+    keyframe_period: float = setting(
+        1.0, "Ranges within this time are merged into one keyframe.", unit="s", low=0.05, high=2.0
+    )
+    solve_period: float = setting(
+        10.0, "The least recording time between two solves.", unit="s", low=0.1, high=3600.0
+    )
+    max_ranges: int = setting(
+        400_000,
+        "The most merged ranges kept as evidence. Often visited places give way first.",
+        low=1000,
+        high=10_000_000,
+    )
+    threads: int = setting(1, "The most BLAS threads that a solve may use.", low=1, high=256)

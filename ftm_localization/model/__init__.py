@@ -1,0 +1,1 @@
+"""Scans, poses, the AP map, calibration and the range-error model."""

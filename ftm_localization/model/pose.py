@@ -1,0 +1,36 @@
+"""Poses on the floor: estimated ones, and series of given ones."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+
+from ftm_localization.model.arrays import Floats
+
+
+class TrackingState(str, Enum):
+    INITIALIZING = "initializing"
+    OK = "ok"
+    DEGRADED = "degraded"
+    LOST = "lost"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Pose:
+    """Where a device is in the map frame. With odometry it is the base, else the antenna."""
+
+    stamp_s: float
+    device: str
+    x: float
+    y: float
+    yaw: float
+    covariance: Floats  # (3, 3) over x, y, yaw
+    state: TrackingState
+
+
+@dataclass(frozen=True, eq=False)
+class PoseSeries:
+    """One device's odometry, reference poses or true track, in order of time."""
+
+    stamp_s: Floats  # (N,)
+    pose: Floats  # (N, 3) x, y, yaw; yaw is NaN where unknown

@@ -1,0 +1,1 @@
+"""Sites, walks and faults with known truth."""

@@ -1,0 +1,1 @@
+"""Live sources of scans: phones, radios, growing logs and recordings in play."""

@@ -1,0 +1,1 @@
+"""From scans and a map to poses."""
