@@ -1,0 +1,27 @@
+"""The settings of `ap_learner`, beside those of the learner itself."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ftm_localization.settings import Settings, setting
+
+
+@dataclass(frozen=True)
+class LearnerNodeSettings(Settings):
+    anchors: str = setting("", "The surveyed APs, as CSV or YAML. This file is only read.")
+    map: str = setting(
+        "",
+        "The YAML file that the map is saved to, and resumed from if it exists. "
+        "Empty for a file under $ROS_HOME/ftm_localization.",
+    )
+    scan_topics: tuple[str, ...] = setting(("ftm/scan",), "The topics that scans are taken from.")
+    best_effort: bool = setting(False, "Take scans with best-effort delivery.")
+    global_frame_id: str = setting("map", "The frame of the map.")
+    save_period: float = setting(
+        30.0,
+        "The most time that new evidence stays unsaved.",
+        unit="s",
+        low=0.1,
+        high=86400.0,
+    )
