@@ -97,8 +97,6 @@ def _bays(shape: str, aps: int) -> Ints:
         "hall": floor,
         "campus": [(i, j) for i, j in floor if i % 3 == 0 or j % 2 == 0],  # aisles round blocks
     }
-    if shape not in layouts:
-        raise FtmError(f"shape must be one of {', '.join(layouts)}, not {shape!r}")
     return np.array(layouts[shape])
 
 

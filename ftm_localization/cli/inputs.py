@@ -1,0 +1,79 @@
+"""The recording and map arguments that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ftm_localization.cli.options import add_settings, settings_from
+from ftm_localization.cli.progress import progress
+from ftm_localization.errors import FtmError, InputError
+from ftm_localization.formats.settings import FORMATS, DeviceSettings
+
+if TYPE_CHECKING:
+    from ftm_localization.model.ap_map import ApMap
+    from ftm_localization.model.scan import Scan
+
+
+def add_recording(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "recordings",
+        nargs="+",
+        metavar="RECORDING",
+        help="a ranges CSV, a bag or a log; - is standard input",
+    )
+    parser.add_argument("--format", choices=FORMATS, help="where it cannot be told from the file")
+    parser.add_argument("--odom", type=Path, metavar="CSV", help="odometry: time_s,device,x,y,yaw")
+    parser.add_argument(
+        "--poses", type=Path, metavar="CSV", help="another localizer's poses, in the map frame"
+    )
+    add_settings(parser, DeviceSettings)
+
+
+def add_anchors(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--anchors", type=Path, metavar="FILE", help="surveyed APs (bssid,x,y,z), or an earlier map"
+    )
+
+
+def add_map(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--map", type=Path, required=True, help="a learned map or an anchors file")
+
+
+def recording_paths(args: argparse.Namespace) -> list[Path | str | None]:
+    return [*args.recordings, args.odom, args.poses]
+
+
+def read_scans(args: argparse.Namespace) -> list[Scan]:
+    from ftm_localization.formats.recording import read_recording
+
+    settings = settings_from(args, DeviceSettings)
+    with progress("Reading"):
+        return read_recording(
+            args.recordings,
+            format=args.format,
+            odometry=args.odom,
+            poses=args.poses,
+            settings=settings,
+        )
+
+
+def read_anchors(args: argparse.Namespace) -> ApMap:
+    from ftm_localization.formats.map_file import read_map
+    from ftm_localization.model.ap_map import ApMap
+
+    return read_map(args.anchors) if args.anchors else ApMap()
+
+
+def no_pose_error(scans: list[Scan], ap_map: ApMap, map_path: Path) -> FtmError:
+    """Say why a recording gave no pose on a map."""
+    from ftm_localization.model.bssid import bssid_text
+
+    heard = {bssid_text(bssid) for scan in scans for bssid in scan.ranges["bssid"].tolist()}
+    placed = sum(ap.bssid in heard for ap in ap_map.access_points if ap.position)
+    return InputError(
+        f"no pose was found: this map places {placed} of the {len(heard)} APs in the recording, "
+        "and a fix needs usable ranges to three",
+        map_path,
+    )

@@ -1,0 +1,40 @@
+"""ftm locate"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from ftm_localization.cli import inputs
+from ftm_localization.cli.options import add_settings, settings_from
+from ftm_localization.cli.outputs import check_outputs
+from ftm_localization.cli.progress import progress
+from ftm_localization.tracking.settings import TrackerSettings
+
+HELP = "track the devices of a recording on a fixed map"
+EXAMPLE = "ftm locate site/ranges.csv --map site/map.yaml -o site/track.csv"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="TRACK", help="CSV, or .tum for evo"
+    )
+    inputs.add_map(parser)
+    inputs.add_recording(parser)
+    add_settings(parser, TrackerSettings)
+
+
+def run(args: argparse.Namespace) -> None:
+    settings = settings_from(args, TrackerSettings)
+    check_outputs([args.output], [*inputs.recording_paths(args), args.map])
+
+    from ftm_localization.formats.map_file import read_map
+    from ftm_localization.formats.track import write_track
+    from ftm_localization.pipeline import locate
+
+    ap_map, scans = read_map(args.map), inputs.read_scans(args)
+    with progress("Tracking") as report:
+        poses = locate(scans, ap_map, settings, report)
+    if not poses:
+        raise inputs.no_pose_error(scans, ap_map, args.map)
+    write_track(args.output, poses)

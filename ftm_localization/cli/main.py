@@ -1,0 +1,71 @@
+"""The `ftm` command: one module for each verb, and one way to end on an error."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import sys
+import textwrap
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from ftm_localization.cli.text import printable
+from ftm_localization.errors import FtmError
+
+VERBS = ("learn", "locate", "replay", "simulate", "evaluate")
+BAD_INPUT = 2
+_SIGNALLED = 128  # shells add the signal's number to this
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(BAD_INPUT, printable(f"{self.prog}: {message} (see {self.prog} --help)") + "\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="ftm",
+        description="Learn where Wi-Fi access points are from FTM ranges, and track devices.",
+        epilog="example:\n  ftm simulate -o site\n"
+        "  ftm learn site/ranges.csv --anchors site/anchors.csv -o site/map.yaml",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    verbs = parser.add_subparsers(dest="verb", metavar="COMMAND", required=True)
+    for verb in VERBS:
+        module = import_module(f"ftm_localization.cli.{verb}")
+        verb_parser = verbs.add_parser(
+            verb,
+            help=module.HELP,
+            description=module.HELP,
+            epilog="example:\n" + textwrap.indent(module.EXAMPLE, "  "),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.add_arguments(verb_parser)
+        verb_parser.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    try:
+        args.run(args)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _SIGNALLED + signal.SIGINT
+    except BrokenPipeError:
+        # The reader has had enough. Python's own last flush must not complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _SIGNALLED + signal.SIGPIPE
+    except (FtmError, OSError) as error:
+        cause = str(error)
+        if isinstance(error, OSError) and error.filename:
+            cause = f"{error.filename}: {error.strerror}"
+        print(printable(f"ftm {args.verb}: {cause}"), file=sys.stderr)
+        return BAD_INPUT
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,45 @@
+"""Find out before the long work that its result can be written, and will destroy nothing."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from ftm_localization.errors import FtmError, InputError
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
+    """Refuse output files that are inputs, parts of one, each other, or cannot be written."""
+    sources = [Path(path) for path in inputs if path and Path(path).exists()]
+    seen = set()
+    for output in filter(None, outputs):
+        if output.resolve() in seen:
+            raise FtmError(f"{output}: is named for two outputs; give each its own file")
+        seen.add(output.resolve())
+        if output.exists():
+            if any(output.samefile(s) or s.resolve() in output.resolve().parents for s in sources):
+                raise FtmError(
+                    f"{output}: is also an input, and would be lost; choose another name"
+                )
+            if not output.is_file():
+                raise FtmError(f"{output}: is a folder or a device; name a file to write")
+        try:
+            tempfile.TemporaryFile(dir=output.resolve().parent).close()
+        except OSError as error:
+            raise FtmError(f"{output}: cannot write in {output.parent}: {error.strerror}") from None
+
+
+def check_map_output(output: Path) -> None:
+    """Only a learned map may be replaced: never a survey, or a file that cannot be read."""
+    from ftm_localization.formats.map_file import read_map
+
+    if output.exists() and output.stat().st_size:
+        try:
+            learned = bool(read_map(output).map_id)
+        except InputError:
+            learned = False
+        if not learned:
+            raise FtmError(
+                f"{output}: exists and is not a learned map; remove it or choose another name"
+            )

@@ -1,0 +1,46 @@
+"""ftm replay"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from ftm_localization.cli import inputs
+from ftm_localization.cli.options import add_settings, settings_from
+from ftm_localization.cli.outputs import check_map_output, check_outputs
+from ftm_localization.cli.progress import progress
+from ftm_localization.learning.settings import LearnerSettings
+from ftm_localization.tracking.settings import TrackerSettings
+
+HELP = "learn and track at once, as the nodes would have done live"
+EXAMPLE = (
+    "ftm replay site/ranges.csv --anchors site/anchors.csv -o site/map.yaml --track site/track.csv"
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="MAP", help="YAML")
+    parser.add_argument("--track", type=Path, help="the poses to write: CSV, or .tum for evo")
+    inputs.add_anchors(parser)
+    inputs.add_recording(parser)
+    add_settings(parser, LearnerSettings)
+    add_settings(parser, TrackerSettings)
+
+
+def run(args: argparse.Namespace) -> None:
+    settings = settings_from(args, LearnerSettings), settings_from(args, TrackerSettings)
+    check_outputs([args.output, args.track], [*inputs.recording_paths(args), args.anchors])
+    check_map_output(args.output)
+    anchors, scans = inputs.read_anchors(args), inputs.read_scans(args)
+
+    from ftm_localization.cli.map_summary import map_summary
+    from ftm_localization.formats.map_file import write_map
+    from ftm_localization.formats.track import write_track
+    from ftm_localization.pipeline import replay
+
+    with progress("Replaying", then="Solving") as report:
+        ap_map, poses = replay(scans, anchors, *settings, report)
+    write_map(args.output, ap_map)
+    if args.track:
+        write_track(args.track, poses)
+    print(map_summary(ap_map))

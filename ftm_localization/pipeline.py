@@ -1,0 +1,96 @@
+"""What the learner and localizer nodes do, run over a whole recording in its own time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from ftm_localization.learning.learner import Learner
+from ftm_localization.learning.settings import LearnerSettings
+from ftm_localization.learning.solve import solve
+from ftm_localization.model.ap_map import ApMap
+from ftm_localization.model.pose import Pose
+from ftm_localization.model.scan import Scan
+from ftm_localization.tracking.fleet import Trackers
+from ftm_localization.tracking.settings import TrackerSettings
+from ftm_localization.tracking.tracker import Tracker
+
+Progress = Callable[[float], None]  # is told the share of the scans that is done
+PROGRESS_STEPS = 200
+
+
+def learn(
+    scans: Sequence[Scan],
+    anchors: ApMap = ApMap(),
+    settings: LearnerSettings = LearnerSettings(),
+    progress: Progress | None = None,
+) -> ApMap:
+    """Make the best map from whole recordings. `anchors` may also be an earlier map."""
+    learner = Learner(settings, anchors, anchors.frame_id)
+    for scan in _reported(scans, progress):
+        learner.add(scan)
+    return _solved(learner, final=True)
+
+
+def locate(
+    scans: Sequence[Scan],
+    ap_map: ApMap,
+    settings: TrackerSettings = TrackerSettings(),
+    progress: Progress | None = None,
+) -> list[Pose]:
+    """Track every device on a fixed map. No pose depends on a later scan."""
+    localizers = _Localizers(scans, ap_map, settings)
+    for scan in _reported(scans, progress):
+        localizers.update(scan)
+    return localizers.poses
+
+
+def replay(
+    scans: Sequence[Scan],
+    anchors: ApMap = ApMap(),
+    learner_settings: LearnerSettings = LearnerSettings(),
+    tracker_settings: TrackerSettings = TrackerSettings(),
+    progress: Progress | None = None,
+) -> tuple[ApMap, list[Pose]]:
+    """Learn and track at once. Each pose is on the map as it stood when its scan came."""
+    learner = Learner(learner_settings, anchors, anchors.frame_id)
+    localizers = _Localizers(scans, learner.map, tracker_settings)
+    for scan in _reported(scans, progress):
+        localizers.update(scan)
+        learner.add(scan)
+        if learner.due:
+            localizers.set_map(_solved(learner, final=False))
+    return _solved(learner, final=True), localizers.poses
+
+
+class _Localizers:
+    """As on a site: a localizer on each robot, and one that follows all the phones."""
+
+    def __init__(self, scans: Sequence[Scan], ap_map: ApMap, settings: TrackerSettings) -> None:
+        robots = {scan.device for scan in scans if scan.odometry is not None}
+        self._robots = {device: Tracker(device, settings, use_odometry=True) for device in robots}
+        self._phones = Trackers(settings)
+        self.poses: list[Pose] = []
+        self.set_map(ap_map)
+
+    def set_map(self, ap_map: ApMap) -> None:
+        self._phones.set_map(ap_map)
+        for tracker in self._robots.values():
+            tracker.set_map(ap_map)
+
+    def update(self, scan: Scan) -> None:
+        pose = self._robots.get(scan.device, self._phones).update(scan)
+        if pose is not None:
+            self.poses.append(pose)
+
+
+def _solved(learner: Learner, final: bool) -> ApMap:
+    learner.commit(solve(learner.snapshot(final)))
+    return learner.map
+
+
+def _reported(scans: Sequence[Scan], progress: Progress | None) -> Iterator[Scan]:
+    stride = 1 + len(scans) // PROGRESS_STEPS
+    for start in range(0, len(scans), stride):
+        yield from scans[start : start + stride]
+        if progress:
+            progress(min(1.0, (start + stride) / len(scans)))
