@@ -1,0 +1,65 @@
+# Each target installs what it needs into .venv. None needs ROS installed or anything sourced.
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+DONE := $(VENV)/done
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+# A sourced ROS install would mix its libraries and modules with those of the wheels.
+unexport AMENT_PREFIX_PATH CMAKE_PREFIX_PATH PYTHONPATH RMW_IMPLEMENTATION
+export LD_LIBRARY_PATH := $(if $(ROS_DISTRO),,$(LD_LIBRARY_PATH))
+
+NODES := $(DONE)/package $(DONE)/tf2_msgs $(DONE)/ftm_msgs
+
+# Runs every benchmarks/$(1)_*.py, even after a miss, and fails if any did.
+run_all = status=0; for script in benchmarks/$(1)_*.py; do \
+	$(BIN)/python -m benchmarks.$$(basename $$script .py) || status=1; done; exit $$status
+
+.PHONY: setup demo test lint soak bench
+.NOTPARALLEL:
+
+setup: $(NODES) $(DONE)/test.txt
+
+demo: $(NODES)
+	@$(BIN)/ftm demo
+
+test: setup
+	$(BIN)/pytest
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+soak: setup
+	@$(call run_all,soak)
+
+bench: setup $(DONE)/bench.txt
+	@$(call run_all,bench)
+
+$(DONE):
+	@scripts/check_platform.sh $(PYTHON)
+	@$(PYTHON) -m venv $(VENV)
+	@mkdir $@
+
+$(DONE)/%.txt: requirements/%.txt | $(DONE)
+	@echo "Installing $<"
+	@$(PIP) -r $<
+	@touch $@
+
+$(DONE)/package: setup.py package.xml $(DONE)/core.txt
+	@echo "Installing ftm_localization"
+	@$(PIP) --editable .
+	@touch $@
+
+$(DONE)/tf2_msgs: $(DONE)/ros.txt
+	@echo "Building tf2_msgs"
+	@scripts/build_messages.sh scripts/tf2_msgs $(VENV)
+	@touch $@
+
+# The folders are listed too: they change when a file is added or removed.
+$(DONE)/ftm_msgs: $(wildcard ftm_msgs/* ftm_msgs/*/*) $(DONE)/ros.txt
+	@echo "Building ftm_msgs"
+	@scripts/build_messages.sh ftm_msgs $(VENV)
+	@touch $@
