@@ -1,0 +1,55 @@
+"""The topics between the nodes: their quality of service, and how scans are received."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+from ftm_localization.formats.messages import scan_from_message
+from ftm_localization.model.scan import Scan
+from ftm_localization.ros.runtime import FtmNode
+from ftm_msgs.msg import RangeScan, ScanReceipt
+
+SCAN_TOPIC = "ftm/scan"
+RECEIPT_SUFFIX = "/receipt"
+PROGRESS_TOPIC = "ftm/progress"
+# Two seconds of a hundred phones at ten scans a second.
+SCAN_QUEUE_DEPTH = 2000
+RECEIPT_DELAY_S = 0.02
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def scan_qos(best_effort: bool = False) -> QoSProfile:
+    reliability = ReliabilityPolicy.BEST_EFFORT if best_effort else ReliabilityPolicy.RELIABLE
+    return QoSProfile(depth=SCAN_QUEUE_DEPTH, reliability=reliability)
+
+
+class ScanSubscription:
+    """Hands each scan of a topic to a callback, and tells a player how far it has come.
+
+    DDS drops the oldest scans of a full queue, however reliable. The receipts hold a player back.
+    """
+
+    def __init__(
+        self, node: FtmNode, topic: str, callback: Callable[[Scan], object], best_effort: bool
+    ) -> None:
+        self._callback = callback
+        self._receipt = ScanReceipt(reader=node.get_fully_qualified_name())
+        receipt_topic = node.resolve_topic_name(topic) + RECEIPT_SUFFIX
+        self._receipts = node.create_publisher(ScanReceipt, receipt_topic, LATCHED)
+        self._timer = node.every(RECEIPT_DELAY_S, self._send_receipt)
+        self.subscription = node.create_subscription(
+            RangeScan, topic, self._receive, scan_qos(best_effort)
+        )
+
+    def _receive(self, message: RangeScan) -> None:
+        self._receipt.device, self._receipt.sequence = message.device, message.sequence
+        if self._receipts.get_subscription_count() and self._timer.is_canceled():
+            self._timer.reset()
+        self._callback(scan_from_message(message))
+
+    def _send_receipt(self) -> None:
+        self._timer.cancel()
+        self._receipts.publish(self._receipt)
