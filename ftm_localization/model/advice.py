@@ -61,9 +61,10 @@ def ap_advice(ap: AccessPoint) -> str | None:
         origin = f" from {_place(ap.previous)}" if ap.previous else ""
         return f"{ap.label} has been moved{origin}. Pass its new place on two sides."
     if ap.status == ApStatus.AMBIGUOUS:
-        places = " or ".join(_place(place) for place in (ap.position, ap.alternative) if place)
+        other = _place(ap.alternative) if ap.alternative else "elsewhere"
+        places = f"at {_place(ap.position)} or {other}" if ap.position else "in several places"
         return (
-            f"{ap.label} is ambiguous: it may be at {places}. "
+            f"{ap.label} is ambiguous: it may be {places}. "
             "Range to it from off the line that you have followed, such as from a side room."
         )
     if ap.status == ApStatus.PENDING:
