@@ -1,0 +1,213 @@
+"""How a device moves between scans: as a walker, or by its odometry."""
+
+from __future__ import annotations
+
+import cmath
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ftm_localization.model.arrays import Floats
+from ftm_localization.model.scan import Scan
+from ftm_localization.model.screening import Reading, is_sane
+from ftm_localization.tracking import belief as state
+from ftm_localization.tracking.belief import Belief, as_matrix, variance_along
+from ftm_localization.tracking.settings import TrackerSettings
+
+# A walker keeps their velocity for about this long.
+VELOCITY_MEMORY_S = 5.0
+PACE_MEMORY_S = 10.0
+PACE_GAIN = 1.0
+PACE_FLOOR = 0.3
+# Even a phone that is held still sways, and people pass by it.
+SWAY_M_S = 0.1
+# Wheels wear and tyres are pumped: odometry's scale is good to a few percent over this distance.
+SCALE_SIGMA, SCALE_MEMORY_M = 0.03, 30.0
+SCALE_NOISE = 0.003
+TIME_NOISE = 0.001
+# Odometry that moves faster than this has jumped.
+MAX_SPEED_M_S, MAX_STEP_M = 15.0, 2.0
+# While its odometry is missing, a robot may move and turn this much in a second.
+BLIND_M2_PER_S, BLIND_RAD2_PER_S = 1.0, 0.25
+# The variance of an angle that could be anything.
+UNKNOWN_YAW_RAD2 = math.pi**2 / 3
+
+
+class Estimate(NamedTuple):
+    position: complex
+    yaw: float
+    covariance: Floats  # (3, 3)
+
+
+class Walking:
+    """Damped constant velocity, with a typical speed that follows the device's own."""
+
+    def __init__(self, settings: TrackerSettings) -> None:
+        self._speed_m2_s2 = self._pace_m2_s2 = settings.walking_speed**2
+        self.blind = False
+
+    def rate_prior(self) -> Floats:
+        return self._speed_m2_s2 * np.eye(2)
+
+    def advance(self, beliefs: list[Belief], scan: Scan, elapsed_s: float) -> float:
+        """Predict to the scan's time, and return how far the antenna went. The best is first."""
+        if not beliefs:
+            return 0.0
+        speed_m_s = abs(beliefs[0].rate)
+        self._pace_m2_s2 += (speed_m_s**2 - self._pace_m2_s2) * min(elapsed_s / PACE_MEMORY_S, 0.5)
+        variance = PACE_FLOOR * self._speed_m2_s2 + PACE_GAIN * self._pace_m2_s2
+        lost = -math.expm1(-elapsed_s / VELOCITY_MEMORY_S)
+        reach_s, kept = VELOCITY_MEMORY_S * lost, 1 - lost
+        xx = variance * VELOCITY_MEMORY_S * (2 * (elapsed_s - reach_s) - reach_s * lost)
+        xv, vv = variance * reach_s * lost, variance * lost * (1 + kept)
+        matrix = np.array(
+            [[1, 0, reach_s, 0], [0, 1, 0, reach_s], [0, 0, kept, 0], [0, 0, 0, kept]]
+        )
+        noise = np.array([[xx, 0, xv, 0], [0, xx, 0, xv], [xv, 0, vv, 0], [0, xv, 0, vv]])
+        for belief in beliefs:
+            belief.transform(matrix, noise)
+        return speed_m_s * reach_s + SWAY_M_S * elapsed_s + math.sqrt(max(xx, 0.0))
+
+    def shift(self, scan: Scan, reading: Reading, lag_s: float) -> tuple[complex, float]:
+        """From the belief's time to a range that is this much older, and the variance left."""
+        return -lag_s, self._speed_m2_s2 * abs(lag_s) ** 3 / VELOCITY_MEMORY_S
+
+    def estimate(self, belief: Belief, scan: Scan, lag_s: float) -> Estimate:
+        """The antenna, headed the way it goes."""
+        return _estimate(belief, -lag_s, 0.0)
+
+
+class Driving:
+    """Odometry of any base: only the antenna's steps in the odometry frame matter."""
+
+    def __init__(self, settings: TrackerSettings) -> None:
+        self._settings = settings
+        self._antenna, self._yaw, self._segment = 0j, 0.0, -1
+        self._blind_s = 0.0
+        self.blind = True  # the last scan had no odometry
+
+    def rate_prior(self) -> Floats:
+        return 0.5 * np.eye(2)
+
+    def advance(self, beliefs: list[Belief], scan: Scan, elapsed_s: float) -> float:
+        """Predict to the scan's time, and return how far the antenna went."""
+        odometry, was_blind = sane_odometry(scan), self.blind
+        self.blind = odometry is None
+        if odometry is None:
+            self._blind_s += elapsed_s
+            return self._wander(beliefs, elapsed_s)
+        antenna = _antenna(odometry, scan)
+        step, turn = antenna - self._antenna, math.remainder(odometry[2] - self._yaw, math.tau)
+        jumped = abs(step) > MAX_STEP_M + MAX_SPEED_M_S * (elapsed_s + self._blind_s)
+        restarted = jumped or scan.odometry_segment != self._segment
+        if restarted:
+            for belief in beliefs:
+                _turn(belief, -turn, BLIND_RAD2_PER_S * (elapsed_s + self._blind_s) ** 2)
+        self._antenna, self._yaw, self._segment = antenna, odometry[2], scan.odometry_segment
+        self._blind_s = 0.0
+        if restarted or was_blind:
+            return self._wander(beliefs, elapsed_s)
+        if step or turn:
+            for belief in beliefs:
+                self._drive(belief, step, turn, elapsed_s)
+        return abs(step)
+
+    def shift(self, scan: Scan, reading: Reading, lag_s: float) -> tuple[complex, float]:
+        """From the belief's time to a range that is this much older, and the variance left."""
+        if reading.odometry and not self.blind and scan.odometry_segment == self._segment:
+            step = _antenna(reading.odometry, scan) - self._antenna
+            if abs(step) <= MAX_STEP_M + MAX_SPEED_M_S * abs(lag_s):
+                return step, self._settings.translation_noise**2 * abs(step)
+        return 0j, BLIND_M2_PER_S * lag_s * lag_s
+
+    def estimate(self, belief: Belief, scan: Scan, lag_s: float) -> Estimate:
+        """The base."""
+        odometry = sane_odometry(scan)
+        if odometry and not self.blind and scan.odometry_segment == self._segment:
+            step = complex(*odometry[:2]) - self._antenna
+            if abs(step) <= MAX_STEP_M + MAX_SPEED_M_S * lag_s + math.hypot(*scan.antenna_offset_m):
+                return _estimate(belief, step, odometry[2])
+        estimate = _estimate(belief, -_arm(self._yaw, scan), self._yaw)
+        turned_rad2 = estimate.covariance[2, 2] + BLIND_RAD2_PER_S * (self._blind_s + lag_s) ** 2
+        estimate.covariance[2, 2] = min(turned_rad2, UNKNOWN_YAW_RAD2)
+        return estimate
+
+    def place(self, belief: Belief, scan: Scan, pose: Estimate) -> None:
+        """Believe that the base stands at a given pose."""
+
+    def _drive(self, belief: Belief, step: complex, turn: float, elapsed_s: float) -> None:
+        settings, length_m, rate = self._settings, abs(step), belief.rate
+        heading_rad2 = (
+            settings.rotation_noise_from_translation**2 * length_m
+            + settings.rotation_noise_from_rotation**2 * abs(turn)
+            + TIME_NOISE**2 * elapsed_s
+        )
+        sideways = 1j * rate
+        swung = 0.5 * step * sideways
+        by_heading = np.array([swung.real, swung.imag, sideways.real, sideways.imag])
+        slip_m2, scale2 = settings.translation_noise**2 * length_m, SCALE_NOISE**2 * length_m
+        noise = heading_rad2 * by_heading[:, None] * by_heading
+        noise.reshape(-1)[::5] += (slip_m2, slip_m2, scale2, scale2)
+        upper, lower = as_matrix(step)
+        belief.transform(
+            np.array([[1, 0, *upper], [0, 1, *lower], [0, 0, 1, 0], [0, 0, 0, 1]]), noise
+        )
+        if rate and length_m:
+            yaw_rad2 = _yaw_variance(belief)
+            if yaw_rad2 < 0.5:
+                variance = (SCALE_SIGMA**2 * SCALE_MEMORY_M + 2 * yaw_rad2**2) / length_m
+                belief.observe_rate(rate / abs(rate), 1 - 0.5 * yaw_rad2 - abs(rate), variance)
+
+    @staticmethod
+    def _wander(beliefs: list[Belief], elapsed_s: float) -> float:
+        for belief in beliefs:
+            belief.covariance[state.POSITION, state.POSITION] += (
+                BLIND_M2_PER_S * elapsed_s * max(elapsed_s, 1.0) * np.eye(2)
+            )
+        return math.sqrt(BLIND_M2_PER_S) * elapsed_s
+
+
+def sane_odometry(scan: Scan) -> tuple[float, float, float] | None:
+    if scan.odometry and is_sane((*scan.odometry, *scan.antenna_offset_m)):
+        return scan.odometry
+    return None
+
+
+def _arm(yaw: float, scan: Scan) -> complex:
+    offset = scan.antenna_offset_m
+    return complex(*offset) * cmath.rect(1.0, yaw) if is_sane(offset) else 0j
+
+
+def _antenna(odometry: tuple[float, float, float], scan: Scan) -> complex:
+    return complex(odometry[0], odometry[1]) + _arm(odometry[2], scan)
+
+
+def _turn(belief: Belief, angle: float, variance_rad2: float) -> None:
+    """Turn the rate by an uncertain angle. A wide one leaves a rate of zero: heading unknown."""
+    kept, rate = math.exp(-0.5 * variance_rad2), belief.rate
+    matrix, noise = np.eye(4), np.zeros((4, 4))
+    matrix[state.RATE, state.RATE] = as_matrix(cmath.rect(kept, angle))
+    lost = 1 - kept * kept
+    axes = np.array(as_matrix(cmath.rect(1.0, cmath.phase(rate) + angle)))
+    noise[state.RATE, state.RATE] = axes @ np.diag([lost * lost, lost * (2 - lost)]) @ axes.T / 2
+    belief.transform(matrix, noise)
+
+
+def _yaw_variance(belief: Belief) -> float:
+    rate, item = belief.rate, belief.covariance.item
+    across = variance_along(1j * rate, item(2, 2), item(2, 3), item(3, 3))
+    size = abs(rate) ** 4
+    return across / size if across < UNKNOWN_YAW_RAD2 * size else UNKNOWN_YAW_RAD2
+
+
+def _estimate(belief: Belief, shift: complex, yaw: float) -> Estimate:
+    """The point at a shift from the antenna, and the rate's angle plus a yaw."""
+    rate, yaw_rad2 = belief.rate, _yaw_variance(belief)
+    by_rate = 1j * rate / abs(rate) ** 2 if yaw_rad2 < UNKNOWN_YAW_RAD2 else 0j
+    upper, lower = as_matrix(shift)
+    jacobian = np.array([[1, 0, *upper], [0, 1, *lower], [0, 0, by_rate.real, by_rate.imag]])
+    covariance = jacobian.dot(belief.covariance[state.MOTION, state.MOTION]).dot(jacobian.T)
+    covariance[2, 2] = yaw_rad2
+    yaw = math.remainder(cmath.phase(rate) + yaw, math.tau)
+    return Estimate(belief.position + shift * rate, yaw, covariance)

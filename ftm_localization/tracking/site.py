@@ -1,0 +1,98 @@
+"""The map as the filter reads it: usable APs, and the error model as plain numbers."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ftm_localization.model.ap_map import AccessPoint, ApMap, ApStatus
+from ftm_localization.model.arrays import Floats
+from ftm_localization.model.bssid import bssid_number, bssid_text
+from ftm_localization.model.error_model import Mixture
+from ftm_localization.model.screening import MAX_RANGE_M
+
+# A tape measure on a floor plan.
+SURVEY_VARIANCE_M2 = 0.1**2
+# For an AP that is in doubt and does not say by how much.
+DOUBT_VARIANCE_M2 = 3.0**2
+# BSSIDs this close together are radios of one AP: their ranges meet the same walls.
+SAME_SPOT_M = 1.0
+_USABLE = (ApStatus.ANCHOR, ApStatus.SUSPECT, ApStatus.LOCATED, ApStatus.AMBIGUOUS)
+
+
+class Landmark(NamedTuple):
+    """An AP that may be ranged to. Points on the floor are complex numbers, x + iy."""
+
+    bssid: int
+    view: int  # the same for all BSSIDs at one spot
+    position: complex
+    z: float | None
+    covariance: tuple[float, float, float]
+    offset_m: float
+    alternative: complex | None
+
+
+class Rung(NamedTuple):
+    """One Gaussian of a range's error."""
+
+    share: float
+    mean_m: float
+    variance_m2: float
+
+
+class Site:
+    """Everything is worked out when first needed, so that taking a new map is cheap."""
+
+    def __init__(self, ap_map: ApMap) -> None:
+        self.map = ap_map
+        self._usable = [ap for ap in ap_map.access_points if _is_usable(ap)]
+        self._positions = np.array([complex(*ap.position) for ap in self._usable if ap.position])
+        self._landmarks: dict[int, Landmark | None] = {}
+        metres = np.arange(MAX_RANGE_M + 1)
+        self._mixture = ap_map.error_model.mixture(metres, np.full(len(metres), math.nan))
+        self._ladders: dict[int, tuple[float, list[Rung]]] = {}
+
+    def landmark(self, bssid: int) -> Landmark | None:
+        if bssid not in self._landmarks:
+            self._landmarks[bssid] = self._find(bssid)
+        return self._landmarks[bssid]
+
+    def ladder(self, distance_m: float) -> tuple[float, list[Rung]]:
+        """The direct path's variance at this distance, and the delays that come on top of it."""
+        metres = int(distance_m + 0.5) if distance_m < MAX_RANGE_M else int(MAX_RANGE_M)
+        if metres not in self._ladders:
+            share, variance_m2 = (
+                self._mixture.share[:, metres],
+                self._mixture.variance_m2[:, metres],
+            )
+            direct_m2 = float(variance_m2[0])
+            columns = share, self._mixture.mean_m[:, 0], variance_m2 - direct_m2
+            self._ladders[metres] = direct_m2, list(map(Rung, *(c.tolist() for c in columns)))
+        return self._ladders[metres]
+
+    def mixture(self, distance_m: Floats, blur_m2: Floats) -> Mixture:
+        """The error model at many distances, widened by a variance for each."""
+        metres = np.minimum(distance_m + 0.5, MAX_RANGE_M).astype(int)
+        table = self._mixture
+        variance_m2 = table.variance_m2.take(metres, axis=1) + blur_m2
+        return Mixture(table.share.take(metres, axis=1), table.mean_m, variance_m2)
+
+    def _find(self, bssid: int) -> Landmark | None:
+        ap = self.map.by_bssid.get(bssid_text(bssid))
+        if ap is None or ap.position is None or not _is_usable(ap):
+            return None
+        position = complex(*ap.position)
+        first_here = self._usable[int(np.argmax(np.abs(self._positions - position) < SAME_SPOT_M))]
+        ambiguous = ap.status is ApStatus.AMBIGUOUS
+        alternative = complex(*ap.alternative) if ambiguous and ap.alternative else None
+        xx, xy, yy = ap.covariance or (SURVEY_VARIANCE_M2, 0.0, SURVEY_VARIANCE_M2)
+        if ambiguous and alternative is None:
+            xx, yy = xx + DOUBT_VARIANCE_M2, yy + DOUBT_VARIANCE_M2
+        view = bssid_number(first_here.bssid)
+        return Landmark(bssid, view, position, ap.z, (xx, xy, yy), ap.offset_m, alternative)
+
+
+def _is_usable(ap: AccessPoint) -> bool:
+    return ap.status in _USABLE and ap.position is not None and not ap.mobile
