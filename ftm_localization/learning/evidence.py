@@ -6,13 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ftm_localization.model.arrays import Mask, Records
+from ftm_localization.model.arrays import Ints, Mask, Records
+
+# Over a longer gap, in the ranges or where a window was evicted, motion says too little.
+MAX_LINK_S = 25.0
 
 KEYFRAME_DTYPE = np.dtype(
     [
         ("id", "i8"),  # unique for ever, so that a solve can start from the one before
         ("device", "i4"),  # index into Evidence.devices
-        ("stretch", "i8"),  # keyframes of one stretch follow each other with no break
+        ("stretch", "i8"),  # new for each run, odometry segment or jump back in time
         ("stamp_s", "f8"),
         ("height_m", "f4"),
         ("odometry", "f8", 3),  # of the antenna; NaN throughout a stretch that has none
@@ -26,7 +29,7 @@ SIGHTING_DTYPE = np.dtype(
         ("range_m", "f4"),  # the median of the raw ranges to this AP within the keyframe
         ("std_m", "f4"),  # as reported, or NaN
         ("lag_s", "f4"),  # its own time less the keyframe's
-        ("shift_m", "f4", 2),  # the antenna then, in the keyframe's axes; zero without odometry
+        ("shift_m", "f4", 2),  # how far odometry had the antenna from the keyframe's then
     ]
 )
 
@@ -39,6 +42,13 @@ class Evidence:
     devices: tuple[str, ...]
     keyframes: Records
     sightings: Records
+
+    @property
+    def stretch_starts(self) -> Ints:
+        """The keyframes that no motion links to the one before."""
+        stretch, stamp_s = self.keyframes["stretch"], self.keyframes["stamp_s"]
+        broken = (np.diff(stretch) != 0) | (np.diff(stamp_s) > MAX_LINK_S)
+        return np.flatnonzero(np.append(True, broken)[: len(stretch)])
 
     def select(self, keyframes: Mask | None = None, sightings: Mask | None = None) -> Evidence:
         """Keep the chosen keyframes, and of their sightings the chosen ones."""

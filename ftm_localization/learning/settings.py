@@ -21,10 +21,10 @@ class LearnerSettings(PaperSettings):
     solve_period: float = setting(
         10.0, "The least recording time between two solves.", unit="s", low=0.1, high=3600.0
     )
-    max_ranges: int = setting(
-        400_000,
-        "The most merged ranges kept as evidence. Often visited places give way first.",
-        low=1000,
-        high=10_000_000,
+    ranges_per_ap: int = setting(
+        1500,
+        "Merged ranges kept as evidence, for each AP heard. Often visited places give way first.",
+        low=100,
+        high=100_000,
     )
     threads: int = setting(1, "The most BLAS threads that a solve may use.", low=1, high=256)

@@ -11,3 +11,4 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Records = NDArray[Any]
+Points = NDArray[np.complexfloating[Any, Any]]  # places and steps on the floor, as x + iy

@@ -1,0 +1,63 @@
+"""From one device's scans to its keyframes in the store."""
+
+from __future__ import annotations
+
+from ftm_localization.learning.keyframes import merge
+from ftm_localization.learning.window_store import WindowStore
+from ftm_localization.model.scan import Scan
+from ftm_localization.model.screening import RangeScreen, Reading
+
+# Scans a period apart belong to two keyframes, in spite of jitter in their stamps.
+PERIOD_SHARE = 0.95
+# A range can come this late. An earlier one means that the clock was set back.
+MAX_LATENESS_S = 2.0
+REMEMBERED_RUNS = 100
+
+
+class DeviceIntake:
+    def __init__(self, store: WindowStore, keyframe_period_s: float) -> None:
+        self.screen = RangeScreen()
+        self.runs: dict[str, tuple[int, float]] = {}  # the last sequence number and stamp of each
+        self._store = store
+        self._period_s = PERIOD_SHARE * keyframe_period_s
+        self._waiting: list[Reading] = []
+        self._scan: Scan | None = None
+        self._stretch = -1
+        self._continuity: tuple[str, int, bool] | None = None
+        self._closed_s = 0.0
+
+    def add(self, scan: Scan) -> list[Reading]:
+        """Take a scan in, and return those of its readings that are new and usable."""
+        if self._is_replayed(scan):
+            return []
+        readings = self.screen.readings(scan)
+        for reading in readings:
+            continuity = (scan.run_id, scan.odometry_segment, reading.odometry is None)
+            if continuity != self._continuity or reading.stamp_s < self._closed_s - MAX_LATENESS_S:
+                self.flush()
+                self._stretch = self._store.new_stretch(scan.device)
+                self._continuity, self._closed_s = continuity, reading.stamp_s
+            elif self._waiting and reading.stamp_s - self._waiting[0].stamp_s >= self._period_s:
+                self.flush()
+            self._waiting.append(reading)
+            self._scan = scan
+        return readings
+
+    def flush(self) -> None:
+        """Make a keyframe of the readings that wait for one."""
+        if self._scan is not None and self._waiting:
+            keyframe = merge(self._waiting, self._scan)
+            self._store.add(self._stretch, keyframe)
+            self._waiting, self._closed_s = [], keyframe.stamp_s
+
+    def _is_replayed(self, scan: Scan) -> bool:
+        """A recording that loops, or is played again, repeats its run id and sequence numbers."""
+        if scan.run_id in self.runs:
+            sequence, stamp_s = self.runs[scan.run_id]
+            numbered = sequence > 0 and scan.run_id != ""
+            if scan.sequence <= sequence and (numbered or scan.stamp_s <= stamp_s):
+                return True
+        elif len(self.runs) == REMEMBERED_RUNS:
+            del self.runs[next(iter(self.runs))]
+        self.runs[scan.run_id] = (scan.sequence, scan.stamp_s)
+        return False
