@@ -69,9 +69,14 @@ class Comparison:
             track_errors(tracks, true_tracks, alignment),
         )
 
-    def lines(self) -> list[str]:
+    @property
+    def errors_m(self) -> dict[str, Floats]:
+        """Those of the learned APs and of the poses, where there are any."""
         errors = {"learned APs": np.array([*self.ap_error_m.values()]), "poses": self.pose_error_m}
-        lines = [f"Error of {len(e)} {name}: {summary(e)}." for name, e in errors.items() if len(e)]
+        return {name: error_m for name, error_m in errors.items() if len(error_m)}
+
+    def lines(self) -> list[str]:
+        lines = [f"Error of {len(e)} {name}: {summary(e)}." for name, e in self.errors_m.items()]
         if self.true_aps.access_points and not self.ap_error_m:
             lines.insert(0, "The map has no learned AP that the truth also lists.")
         if self.unplaced:

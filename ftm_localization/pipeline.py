@@ -12,7 +12,6 @@ from ftm_localization.model.pose import Pose
 from ftm_localization.model.scan import Scan
 from ftm_localization.tracking.fleet import Trackers
 from ftm_localization.tracking.settings import TrackerSettings
-from ftm_localization.tracking.tracker import Tracker
 
 Progress = Callable[[float], None]  # is told the share of the scans that is done
 PROGRESS_STEPS = 200
@@ -38,10 +37,9 @@ def locate(
     progress: Progress | None = None,
 ) -> list[Pose]:
     """Track every device on a fixed map. No pose depends on a later scan."""
-    localizers = _Localizers(scans, ap_map, settings)
-    for scan in _reported(scans, progress):
-        localizers.update(scan)
-    return localizers.poses
+    trackers = Trackers(settings)
+    trackers.set_map(ap_map)
+    return [pose for scan in _reported(scans, progress) if (pose := trackers.update(scan))]
 
 
 def replay(
@@ -53,34 +51,15 @@ def replay(
 ) -> tuple[ApMap, list[Pose]]:
     """Learn and track at once. Each pose is on the map as it stood when its scan came."""
     learner = Learner(learner_settings, anchors, anchors.frame_id)
-    localizers = _Localizers(scans, learner.map, tracker_settings)
+    trackers, poses = Trackers(tracker_settings), []
+    trackers.set_map(learner.map)
     for scan in _reported(scans, progress):
-        localizers.update(scan)
+        if pose := trackers.update(scan):
+            poses.append(pose)
         learner.add(scan)
         if learner.due:
-            localizers.set_map(_solved(learner, final=False))
-    return _solved(learner, final=True), localizers.poses
-
-
-class _Localizers:
-    """As on a site: a localizer on each robot, and one that follows all the phones."""
-
-    def __init__(self, scans: Sequence[Scan], ap_map: ApMap, settings: TrackerSettings) -> None:
-        robots = {scan.device for scan in scans if scan.odometry is not None}
-        self._robots = {device: Tracker(device, settings, use_odometry=True) for device in robots}
-        self._phones = Trackers(settings)
-        self.poses: list[Pose] = []
-        self.set_map(ap_map)
-
-    def set_map(self, ap_map: ApMap) -> None:
-        self._phones.set_map(ap_map)
-        for tracker in self._robots.values():
-            tracker.set_map(ap_map)
-
-    def update(self, scan: Scan) -> None:
-        pose = self._robots.get(scan.device, self._phones).update(scan)
-        if pose is not None:
-            self.poses.append(pose)
+            trackers.set_map(_solved(learner, final=False))
+    return _solved(learner, final=True), poses
 
 
 def _solved(learner: Learner, final: bool) -> ApMap:

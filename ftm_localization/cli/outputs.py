@@ -22,19 +22,23 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | 
                 raise FtmError(
                     f"{output}: is also an input, and would be lost; choose another name"
                 )
-            if not output.is_file():
-                raise FtmError(f"{output}: is a folder or a device; name a file to write")
+            if output.is_dir():
+                raise FtmError(f"{output}: is a folder; name a file to write")
+            if not output.is_file():  # a pipe or a terminal is written in place
+                continue
+        # Missing folders are made when the file is written.
+        folder = next(parent for parent in output.resolve().parents if parent.exists())
         try:
-            tempfile.TemporaryFile(dir=output.resolve().parent).close()
+            tempfile.TemporaryFile(dir=folder).close()
         except OSError as error:
-            raise FtmError(f"{output}: cannot write in {output.parent}: {error.strerror}") from None
+            raise FtmError(f"{output}: cannot write in {folder}: {error.strerror}") from None
 
 
 def check_map_output(output: Path) -> None:
     """Only a learned map may be replaced: never a survey, or a file that cannot be read."""
     from ftm_localization.formats.map_file import read_map
 
-    if output.exists() and output.stat().st_size:
+    if output.is_file() and output.stat().st_size:
         try:
             learned = bool(read_map(output).map_id)
         except InputError:

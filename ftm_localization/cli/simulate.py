@@ -6,6 +6,7 @@ import argparse
 from pathlib import Path
 
 from ftm_localization.cli.options import add_settings, settings_from
+from ftm_localization.cli.outputs import check_outputs
 from ftm_localization.cli.progress import progress
 from ftm_localization.errors import FtmError
 from ftm_localization.simulation.settings import SimulationSettings
@@ -30,6 +31,7 @@ def run(args: argparse.Namespace) -> None:
             f"give at least one phone or robot, and at most {MAX_DEVICE_HOURS} hours of them in all"
         )
     ranges, anchors, aps, truth = paths = [args.output / name for name in FILES]
+    check_outputs(paths, [])
     for path in paths:
         if path.exists():
             raise FtmError(
@@ -45,7 +47,6 @@ def run(args: argparse.Namespace) -> None:
     from ftm_localization.simulation.site import make_site
 
     site = make_site(settings.shape, settings.aps, settings.anchors, settings.seed)
-    args.output.mkdir(parents=True, exist_ok=True)
     agents = [Agent(f"phone{number + 1}") for number in range(settings.phones)]
     agents += [robot(f"robot{number + 1}") for number in range(settings.robots)]
     with progress("Simulating"):

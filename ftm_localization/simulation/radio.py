@@ -29,6 +29,7 @@ class Radio:
     """The defaults are a cluttered office at 80 MHz."""
 
     clutter: float = 1.0  # scales the excess range behind walls: 0 is open space
+    roughness: float = 0.22  # how an excess scatters from one range to the next, as a share of it
     noise_m: float = 0.4
     noise_per_m: float = 0.005
     reach_m: float = 35.0
@@ -46,7 +47,7 @@ class Radio:
     ) -> Records:
         """Ranges for these distances, with no time or BSSID yet."""
         count = len(distance_m)
-        excess_m = self.clutter * excess_m
+        excess_m = self.clutter * excess_m * rng.lognormal(0.0, self.roughness, count)
         sigma_m = self.noise_m + self.noise_per_m * distance_m
         noisy_m = distance_m + excess_m + sigma_m * rng.normal(size=count)
         ranges = blank_ranges(count)

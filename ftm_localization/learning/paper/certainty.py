@@ -20,6 +20,8 @@ MIN_SIGMA_M = 0.3
 SHARED_ERROR_SHARE = 0.5
 # Ranges that miss by more than this are far from the Gaussian that the costs assume.
 MAX_MISFIT_M = 1.5
+# Such a map may be folded, and then an AP is off by a good share of the ranges to it.
+FOLD_SHARE = 0.4
 MAX_LOCATED_SIGMA_M = 1.5
 RIVAL_MISFIT_RATIO = 2.0  # a mirror image that misses by less than this many times fits as well
 SAME_PLACE_M = 2.0
@@ -74,6 +76,8 @@ def assessed(ap: AccessPoint, index: int, places: Floats, views: Views, sure: bo
     misfit_m = max(views.misfit_m, _rms(views.residual_m[own]))
     geometry = np.linalg.inv(sight.T @ sight + 1e-3 * np.eye(2))
     covariance = misfit_m**2 * (geometry + SHARED_ERROR_SHARE * np.eye(2))
+    if views.misfit_m > MAX_MISFIT_M:
+        covariance += (FOLD_SHARE * np.median(level_m)) ** 2 * np.eye(2)
 
     across = np.linalg.eigh(np.cov(stood.T))[1][:, 0]
     mirror = place - 2 * ((place - stood.mean(axis=0)) @ across) * across

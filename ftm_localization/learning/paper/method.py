@@ -20,7 +20,7 @@ from ftm_localization.learning.paper.settings import PaperSettings
 from ftm_localization.learning.paper.steps import Steps
 from ftm_localization.learning.paper.training import Observer, train
 from ftm_localization.model.ap_map import AccessPoint, ApMap
-from ftm_localization.model.arrays import Floats, Mask
+from ftm_localization.model.arrays import Floats
 from ftm_localization.model.calibration import Calibration, Device
 
 MIN_ANCHORS = 3
@@ -55,9 +55,10 @@ def learn_paper(
     usual_z_m = np.median(heights_m) if heights_m else np.nan
     z_m = np.array([usual_z_m if ap.z is None else ap.z for ap in aps])
     centre = surveys.mean(axis=0)
-    places = _starting_places(aps, unknown, surveys, settings.paper_starts, final) - centre
-    curves = np.array([_starting_curve(current, device, settings) for device in evidence.devices])
-    start = Parameters(torch.tensor(places), torch.tensor(curves).repeat(len(places), 1, 1))
+    last_curves = [
+        current.by_device.get(name, Device(name)).calibration for name in evidence.devices
+    ]
+    start = _starts(aps, last_curves, surveys, settings, final)
     objective = Objective(steps, z_m, settings)
     iterations = settings.paper_iterations if final else settings.paper_warm_iterations
     trained, costs = train(objective, start, unknown, iterations, observer)
@@ -77,24 +78,27 @@ def learn_paper(
     return replace(learned, devices=tuple((current.by_device | devices).values()))
 
 
-def _starting_places(
-    aps: list[AccessPoint], unknown: Mask, surveys: Floats, starts: int, final: bool
-) -> Floats:
-    """(M, APs, 2)"""
-    scatter = np.random.default_rng(0).normal(size=(starts, len(aps), 2)) * surveys.std(axis=0)
-    scatter *= np.array([CENTRE_SCATTER] + [RESTART_SCATTER] * (starts - 1))[:, None, None]
-    fresh = surveys.mean(axis=0) + scatter
-    last = np.array([ap.survey or ap.position or spot for ap, spot in zip(aps, fresh[0])])
-    places = np.where(unknown[:, None], fresh, last)
-    if not final:
-        return last[None]
-    return places if np.array_equal(last, places[0]) else np.concatenate([places, last[None]])
-
-
-def _starting_curve(current: ApMap, device: str, settings: PaperSettings) -> tuple[float, ...]:
+def _starts(
+    aps: list[AccessPoint],
+    last_curves: list[Calibration],
+    surveys: Floats,
+    settings: PaperSettings,
+    final: bool,
+) -> Parameters:
+    """The maps to train, with the anchors' centre as their origin."""
+    centre, count = surveys.mean(axis=0), settings.paper_starts
+    scatter = np.random.default_rng(0).normal(size=(count, len(aps), 2)) * surveys.std(axis=0)
+    scatter *= np.array([CENTRE_SCATTER] + [RESTART_SCATTER] * (count - 1))[:, None, None]
+    fresh = [[ap.survey or spot for ap, spot in zip(aps, spots)] for spots in centre + scatter]
     degree = 1 if settings.paper_calibration == "offset" else settings.paper_degree
-    last = current.by_device.get(device, Device(device)).calibration.coefficients
-    return last if len(last) == degree + 1 else (0.0, 1.0) + (0.0,) * (degree - 1)
+    identity = (0.0, 1.0) + (0.0,) * (degree - 1)
+    starts = [(places, [identity] * len(last_curves)) for places in fresh] if final else []
+    if not final or any(ap.position and not ap.survey for ap in aps):
+        places = [ap.survey or ap.position or spot for ap, spot in zip(aps, fresh[0])]
+        curves = (curve.coefficients for curve in last_curves)
+        starts.append((places, [c if len(c) == len(identity) else identity for c in curves]))
+    all_places, all_curves = (np.array(part, float) for part in zip(*starts))
+    return Parameters(torch.tensor(all_places - centre), torch.tensor(all_curves))
 
 
 def _devices(
