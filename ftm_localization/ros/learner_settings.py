@@ -19,7 +19,7 @@ class LearnerNodeSettings(Settings):
     best_effort: bool = setting(False, "Take scans with best-effort delivery.")
     global_frame_id: str = setting("map", "The frame of the map.")
     save_period: float = setting(
-        30.0,
+        60.0,
         "The most time that new evidence stays unsaved.",
         unit="s",
         low=0.1,

@@ -1,0 +1,154 @@
+"""Where a learner keeps its map: the file, its evidence beside it, and earlier revisions.
+
+    map.yaml
+    map.7c1e52a4.state.npz
+    map.history/20270102T143000.123456-periodic.yaml, with its own evidence beside it
+
+The evidence is named for its map id and written first, so whenever a save is cut short, the map on
+disk still has evidence of its own frame.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import glob
+import os
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from pathlib import Path
+from urllib.parse import quote
+
+from ftm_localization.errors import FtmError, InputError
+from ftm_localization.formats.atomic import atomic_write
+from ftm_localization.formats.learner_state import read_state, write_state
+from ftm_localization.formats.map_file import read_map, write_map
+from ftm_localization.model.ap_map import ApMap
+from ftm_localization.model.arrays import Records
+
+MAP_SUFFIXES = (".yaml", ".yml")
+# Counted apart, so that the passing hours never push out the map that a reset replaced.
+PERIODIC, REPLACED = "periodic", "replaced"
+KEPT_OF_EACH_KIND = 5
+REVISION_PERIOD_S = 3600.0
+
+
+@dataclass(frozen=True, eq=False)
+class SavedMap:
+    map: ApMap
+    evidence: Mapping[str, Records] = field(default_factory=dict)
+
+
+def state_path(map_path: Path, map_id: str) -> Path:
+    return map_path.with_name(f"{map_path.stem}.{quote(map_id, safe='')[:64]}.state.npz")
+
+
+def read_saved(path: Path) -> SavedMap:
+    """Read a map or a survey, with its evidence if that lies beside it."""
+    ap_map = read_map(path)
+    evidence_path = state_path(path, ap_map.map_id)
+    return SavedMap(ap_map, read_state(evidence_path) if evidence_path.exists() else {})
+
+
+class MapStore:
+    """Holds the sole right to write one map file, from its making until `close`."""
+
+    def __init__(self, path: Path, anchors: Path | None = None) -> None:
+        if path.suffix.lower() not in MAP_SUFFIXES:
+            raise InputError("a learner saves its map as .yaml. A survey goes in `anchors`", path)
+        if anchors and path.exists() and anchors.exists() and path.samefile(anchors):
+            raise InputError("is the anchors file, which is never written. Name another", path)
+        self.path = path
+        self._history = path.with_suffix(".history")
+        self._map_id: str | None = None  # of the map on disk
+        self._signature: tuple[int, ...] | None = None  # of the file as this store last saw it
+        with _reported(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._lock = path.with_name(f".{path.name}.lock").open("ab")
+            try:
+                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                self._lock.close()
+                raise InputError("is in use by another learner. Give each its own", path) from None
+            self._remove_drafts()
+
+    def close(self) -> None:
+        self._lock.close()
+
+    def read(self) -> SavedMap | None:
+        """What is there now, if anything. What must not be overwritten is an error."""
+        signature = self._signature_now()
+        saved = read_saved(self.path) if signature else None
+        if saved and not saved.map.map_id:
+            cause = "is a survey, which is never written. Give it as `anchors`, and another as map"
+            raise InputError(cause, self.path)
+        self._signature, self._map_id = signature, saved.map.map_id if saved else None
+        return saved
+
+    def save(self, saved: SavedMap, keep_previous: bool = False) -> None:
+        """Replace the map. One of another id, or that someone else put there, is kept as well."""
+        with _reported(self.path):
+            known = self._signature
+            if self._signature_now() != known:
+                self.read()
+                self._signature, keep_previous = known, True  # foreign until it has been kept
+            earlier_id = self._map_id
+            if earlier_id is not None:
+                if keep_previous or earlier_id != saved.map.map_id:
+                    self._keep(earlier_id, REPLACED)
+                elif self._revision_due():
+                    self._keep(earlier_id, PERIODIC)
+            write_state(state_path(self.path, saved.map.map_id), saved.evidence)
+            write_map(self.path, saved.map)
+            self._signature, self._map_id = self._signature_now(), saved.map.map_id
+            if earlier_id not in (None, saved.map.map_id):
+                state_path(self.path, str(earlier_id)).unlink(missing_ok=True)
+
+    def _signature_now(self) -> tuple[int, ...] | None:
+        if not self.path.exists():
+            return None
+        status = self.path.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+    def _revisions(self, kind: str) -> list[Path]:
+        return sorted(self._history.glob(f"*-{kind}.yaml"))
+
+    def _revision_due(self) -> bool:
+        newest = self._revisions(PERIODIC)[-1:]
+        return not newest or abs(time.time() - newest[0].stat().st_mtime) >= REVISION_PERIOD_S
+
+    def _keep(self, map_id: str, kind: str) -> None:
+        older = self._revisions(kind)
+        copy = self._history / f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%f}-{kind}.yaml"
+        if state_path(self.path, map_id).exists():
+            _copy(state_path(self.path, map_id), state_path(copy, map_id))
+        _copy(self.path, copy)
+        for revision in older[: 1 - KEPT_OF_EACH_KIND]:
+            revision.unlink()
+        stems = tuple(revision.stem for revision in self._history.glob("*.yaml"))
+        for evidence in self._history.glob("*.state.npz"):
+            if not evidence.name.startswith(stems):
+                evidence.unlink()
+
+    def _remove_drafts(self) -> None:
+        """Remove what a learner that was killed had half written."""
+        own = (glob.escape(self.path.name), f"{glob.escape(self.path.stem)}.*.state.npz")
+        drafts = [draft for name in own for draft in self.path.parent.glob(f".{name}.*.tmp")]
+        for draft in (*drafts, *self._history.glob(".*.tmp")):
+            draft.unlink(missing_ok=True)
+
+
+def _copy(source: Path, target: Path) -> None:
+    with source.open("rb") as content, atomic_write(target) as stream:
+        shutil.copyfileobj(content, stream)
+
+
+@contextmanager
+def _reported(path: os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FtmError(f"{path}: cannot be written: {error.strerror or error}") from error

@@ -1,0 +1,83 @@
+"""Publishes transforms from the map frame, and watches for a rival publisher of the same frames."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+
+from geometry_msgs.msg import TransformStamped
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from tf2_msgs.msg import TFMessage
+
+from ftm_localization.ros.data_clock import MAX_SKEW_S
+from ftm_localization.ros.health import Health, Level
+from ftm_localization.ros.pose_messages import transform_to_message
+from ftm_localization.ros.runtime import FtmNode
+
+TF_TOPIC = "/tf"
+TF_DEPTH = 100  # as in tf2_ros
+# A robot's /tf carries hundreds of messages a second, too many to wake for. The newest few,
+# looked at once a second, soon show a rival.
+SAMPLE_QOS = QoSProfile(depth=30, reliability=ReliabilityPolicy.BEST_EFFORT)
+RIVAL_SHOWN_S = 10.0
+
+
+class _NeverScheduled(ReentrantCallbackGroup):
+    def can_execute(self, entity: object) -> bool:
+        return False
+
+
+class TfOutput:
+    def __init__(self, node: FtmNode, parent: str) -> None:
+        self._parent = parent
+        self._publisher = node.create_publisher(TFMessage, TF_TOPIC, TF_DEPTH)
+        self._samples = node.create_subscription(
+            TFMessage, TF_TOPIC, lambda _: None, SAMPLE_QOS, callback_group=_NeverScheduled()
+        )
+        self._stamp_s: dict[str, float] = {}  # the last of each child frame
+        self._sent: set[tuple[str, int, int]] = set()  # since the last look, and the one before
+        self._sent_before: set[tuple[str, int, int]] = set()
+        self._rival, self._rival_s = "", -math.inf
+
+    def send(self, child: str, planar: tuple[float, float, float], stamp_s: float) -> None:
+        """tf2 refuses a repeated stamp, so one goes back only where time itself has jumped back."""
+        last_s = self._stamp_s.get(child, -math.inf)
+        if stamp_s <= 0 or last_s - MAX_SKEW_S < stamp_s <= last_s:
+            return
+        transform = transform_to_message(stamp_s, self._parent, child, planar)
+        self._publisher.publish(TFMessage(transforms=[transform]))
+        self._stamp_s[child] = stamp_s
+        self._sent.add(_identity(transform))
+
+    def forget(self, child: str) -> None:
+        self._stamp_s.pop(child, None)
+
+    def look_for_rivals(self) -> None:
+        own, self._sent_before, self._sent = self._sent | self._sent_before, self._sent, set()
+        for transform in self._sampled():
+            if transform.child_frame_id in self._stamp_s and _identity(transform) not in own:
+                self._rival = f"{transform.header.frame_id} -> {transform.child_frame_id}"
+                self._rival_s = time.monotonic()
+
+    def health(self) -> Health:
+        if time.monotonic() - self._rival_s < RIVAL_SHOWN_S:
+            message = (
+                f"Another node also publishes {self._rival}, so the pose will jump between the "
+                "two. Set tf_broadcast to false in one of them, or give each robot its own frames."
+            )
+            return Health("tf", Level.WARN, message)
+        return Health("tf", Level.OK, "No other publisher of its frames is seen.")
+
+    def _sampled(self) -> Iterator[TransformStamped]:
+        for _ in range(SAMPLE_QOS.depth):
+            with self._samples.handle:
+                taken = self._samples.handle.take_message(TFMessage, False)
+            if taken is None:
+                return
+            yield from taken[0].transforms
+
+
+def _identity(transform: TransformStamped) -> tuple[str, int, int]:
+    return transform.child_frame_id, transform.header.stamp.sec, transform.header.stamp.nanosec
