@@ -1,0 +1,95 @@
+"""`ftm convert`: any recording to a ranges CSV or a bag."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ftm_localization.cli.inputs import add_recording, read_scans, recording_paths
+from ftm_localization.cli.outputs import check_outputs
+from ftm_localization.cli.progress import progress
+from ftm_localization.cli.text import printable
+from ftm_localization.formats.bag_types import STORAGE_SUFFIXES
+
+if TYPE_CHECKING:
+    from ftm_localization.model.scan import Scan
+
+HELP = "Write any recording as a ranges CSV or as a bag."
+EXAMPLE = "ftm convert site/ranges.csv -o site/bag"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_recording(parser)
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        help="a .csv, a .mcap or .db3 file, or else a new bag folder",
+    )
+    parser.add_argument(
+        "--storage",
+        choices=STORAGE_SUFFIXES,
+        default="sqlite3",
+        help="of a bag folder; the default, sqlite3, plays on Humble and later with no plugin",
+    )
+    parser.add_argument(
+        "--failures", action="store_true", help="give failed attempts rows in a CSV too"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from ftm_localization.formats.bags import write_bag
+    from ftm_localization.formats.ranges_csv import write_ranges
+    from ftm_localization.model.scan import RangeStatus
+
+    output: Path = args.output
+    if not output.is_dir():
+        check_outputs([output], recording_paths(args))
+    scans = read_scans(args)
+    statuses = Counter(status for scan in scans for status in scan.ranges["status"].tolist())
+    succeeded = statuses.pop(RangeStatus.SUCCESS, 0)
+    as_table = output.suffix.lower() == ".csv"
+    leave_out = bool(statuses) and as_table and not args.failures
+    with progress("Writing"):
+        if not as_table:
+            write_bag(output, scans, args.storage)
+        else:
+            write_ranges(output, list(map(_without_failures, scans)) if leave_out else scans)
+    summary = f"{output}: {succeeded} ranges"
+    if statuses:
+        summary += f", {'without' if leave_out else 'and'} {statuses.total()} failed attempts"
+    print(printable(summary + (" (--failures keeps them)" if leave_out else "")))
+    if len(args.recordings) == 1:
+        _write_intel_truth(args, scans[0].device)
+
+
+def _without_failures(scan: Scan) -> Scan:
+    from ftm_localization.model.scan import RangeStatus
+
+    succeeded = scan.ranges["status"] == RangeStatus.SUCCESS
+    return scan if succeeded.all() else dataclasses.replace(scan, ranges=scan.ranges[succeeded])
+
+
+def _write_intel_truth(args: argparse.Namespace, device: str) -> None:
+    from ftm_localization.formats.anchors import write_anchors
+    from ftm_localization.formats.bags import is_bag
+    from ftm_localization.formats.intel import read_intel_truth
+    from ftm_localization.formats.logs import format_of
+    from ftm_localization.formats.pose_csv import write_poses
+
+    source = Path(args.recordings[0])
+    if is_bag(source) or not source.is_file() or (args.format or format_of(source)) != "intel":
+        return
+    aps, track = read_intel_truth(source)
+    aps_path, truth_path = (
+        args.output.with_name(f"{args.output.stem}_{kind}.csv") for kind in ("aps", "truth")
+    )
+    check_outputs([aps_path, truth_path], recording_paths(args))
+    write_anchors(aps_path, aps)
+    write_poses(truth_path, {device: track})
+    print(printable(f"{aps_path}: {len(aps)} surveyed APs"))
+    print(printable(f"{truth_path}: {len(track.stamp_s)} true positions"))

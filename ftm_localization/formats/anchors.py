@@ -1,0 +1,84 @@
+"""Surveyed APs as people type them."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ftm_localization.errors import InputError
+from ftm_localization.formats.cells import Labels, flag
+from ftm_localization.formats.columns import BSSID
+from ftm_localization.formats.csv_writer import write_table
+from ftm_localization.formats.limits import check_counts
+from ftm_localization.formats.map_checks import check_ap
+from ftm_localization.formats.table import Column, Table, table_blocks
+from ftm_localization.formats.text import located
+from ftm_localization.model.ap_map import AccessPoint, anchor
+from ftm_localization.model.arrays import Records
+from ftm_localization.model.bssid import bssid_text
+
+X = Column("x", ("x_m", "easting", "easting_m"), required=True)
+Y = Column("y", ("y_m", "northing", "northing_m"), required=True)
+Z = Column("z", ("z_m", "height", "height_m"))
+NAME = Column("name", ("label", "ap name", "ap"))
+GUESS = Column("guess", read=flag)
+
+
+def typed_ap(bssid: str, x: float, y: float, z: float, name: str, guess: bool) -> AccessPoint:
+    """An anchor, a rough guess, or with neither x nor y just a name. NaN is "not given"."""
+    if math.isnan(x) != math.isnan(y):
+        raise InputError(f"{bssid} needs both x and y")
+    height_m = None if math.isnan(z) else z
+    if math.isnan(x) or guess:
+        return AccessPoint(bssid, position=None if math.isnan(x) else (x, y), z=height_m, name=name)
+    return anchor(bssid, x, y, height_m, name)
+
+
+def distinct_aps(listed: Iterable[tuple[AccessPoint, int]]) -> tuple[AccessPoint, ...]:
+    """Check APs, each with its line. One that is listed twice must be the same both times."""
+    seen: dict[str, tuple[AccessPoint, int]] = {}
+    for ap, line in listed:
+        with located(None, line):
+            check_ap(ap)
+            first, first_line = seen.setdefault(ap.bssid, (ap, line))
+            if dataclasses.replace(ap, name=first.name) != first:
+                raise InputError(f"{ap.bssid} is also on line {first_line}, with other values")
+            check_counts(aps=len(seen))
+    return tuple(ap for ap, _ in seen.values())
+
+
+def read_anchors_table(path: Path | str) -> tuple[AccessPoint, ...]:
+    with located(path):
+        return distinct_aps(_listed_aps(path))
+
+
+def _listed_aps(path: Path | str) -> Iterable[tuple[AccessPoint, int]]:
+    names = Labels(lambda text: " ".join(text.split()))
+    table = Table([BSSID, X, Y, Z, dataclasses.replace(NAME, read=names), GUESS])
+    for block in table_blocks(path, table):
+        for values in zip(*(column.tolist() for column in block.values())):
+            row = dict(zip(block, values))
+            name = names.texts[int(row["name"])] if "name" in row else ""
+            place = row["x"], row["y"], row.get("z", math.nan)
+            line = int(row["line"])
+            with located(None, line):
+                ap = typed_ap(bssid_text(int(row["bssid"])), *place, name, row.get("guess") == 1)
+            yield ap, line
+
+
+def write_anchors(path: Path | str, aps: Sequence[AccessPoint]) -> None:
+    """Write APs as a survey: each where it was surveyed, else where it is."""
+    places = [
+        (*ap.survey, ap.survey_z) if ap.survey else (*(ap.position or (None, None)), ap.z)
+        for ap in aps
+    ]
+    x, y, z = np.array(places, float).reshape(-1, 3).T
+    columns: dict[str, Records | list[str]] = {"bssid": [ap.bssid for ap in aps]}
+    columns |= {"x": x, "y": y, "z": z}
+    if any(ap.name for ap in aps):
+        columns["name"] = [ap.name for ap in aps]
+    write_table(path, columns)

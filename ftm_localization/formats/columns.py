@@ -1,0 +1,32 @@
+"""The columns that several of our tables share, with the other names that people give them."""
+
+from __future__ import annotations
+
+from ftm_localization.formats.cells import Labels
+from ftm_localization.formats.limits import check_counts, device_name
+from ftm_localization.formats.table import Column
+from ftm_localization.model.bssid import bssid_number
+
+
+def bssid_cell(cell: str) -> float:
+    """A BSSID as a number, which a float holds exactly. Spreadsheets may put ' before text."""
+    return float(bssid_number(cell.strip().lstrip("'")))
+
+
+TIME = Column("time_s", ("time", "t", "timestamp", "timestamp_s", "stamp", "stamp_s"), True, True)
+BSSID = Column(
+    "bssid", ("mac", "mac address", "ap mac", "ap bssid", "bssid mac"), True, read=bssid_cell
+)
+
+
+class Devices(Labels):
+    """The device column of one file."""
+
+    def __init__(self) -> None:
+        super().__init__(device_name)
+        self.column = Column("device", ("device id", "device name"), read=self)
+
+    def __call__(self, cell: str) -> float:
+        code = super().__call__(cell)
+        check_counts(devices=len(self.texts))
+        return code

@@ -1,0 +1,72 @@
+"""The files of Intel's Wi-Fi location measurement database, which also hold the truth."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from ftm_localization.errors import InputError
+from ftm_localization.formats.rows import Rows, TableReader, unnamed_rows
+from ftm_localization.formats.table import SEPARATORS, Column, Columns, Table, read_table, split
+from ftm_localization.model.ap_map import AccessPoint, anchor
+from ftm_localization.model.arrays import Ints
+from ftm_localization.model.bssid import bssid_text
+from ftm_localization.model.pose import PoseSeries
+
+# The database numbers its APs. They get BSSIDs from the locally administered block.
+_FIRST_BSSID = 0x02_00_00_00_00_00
+_NAMES = ("time", "x", "y", "z", "range", "AP x", "AP y", "AP z", "AP number")
+_NUMBER = re.compile(r"\s*[-+]?[\d.,]+(?:e[-+]?\d+)?\s*", re.I)
+
+
+class _IntelTable(Table):
+    """It has no header: the first row of nine numbers shows the separator."""
+
+    def __init__(self) -> None:
+        self._by_place = [Column(name, required=True, finite=name != "range") for name in _NAMES]
+        super().__init__(self._by_place)
+
+    def try_header(self, line: str) -> bool:
+        for separator in filter(line.__contains__, SEPARATORS):
+            cells = split(line.rstrip(separator), separator)
+            if len(cells) == len(_NAMES) and all(map(_NUMBER.fullmatch, cells)):
+                self.set_header(separator, dict(enumerate(self._by_place)), len(cells))
+                return True
+        return False
+
+    def header_fault(self) -> str:
+        return f"no row holds the nine numbers {', '.join(_NAMES)}"
+
+
+class IntelReader(TableReader):
+    def __init__(self) -> None:
+        self.table = _IntelTable()
+
+    def rows(self, columns: Columns) -> Rows:
+        fields = {
+            "stamp_s": columns["time"],
+            "bssid": _bssids(columns).astype(float),
+            "range_m": columns["range"],
+        }
+        return unnamed_rows(fields, columns["line"])
+
+
+def _bssids(columns: Columns) -> Ints:
+    number = columns["AP number"]
+    if (wrong := (number < 0) | (number % 1 != 0)).any():
+        line = int(columns["line"][wrong][0])
+        raise InputError("the AP number, in the last column, is not a whole number", line=line)
+    return _FIRST_BSSID + number.astype(np.int64)
+
+
+def read_intel_truth(path: Path | str) -> tuple[list[AccessPoint], PoseSeries]:
+    """The surveyed APs and the true track."""
+    columns = read_table(path, _IntelTable())
+    bssids, first = np.unique(_bssids(columns), return_index=True)
+    places = np.c_[columns["AP x"], columns["AP y"], columns["AP z"]][first].tolist()
+    aps = [anchor(bssid_text(bssid), *place) for bssid, place in zip(bssids.tolist(), places)]
+    stamp_s, first = np.unique(columns["time"], return_index=True)
+    pose = np.c_[columns["x"][first], columns["y"][first], np.full(len(first), np.nan)]
+    return aps, PoseSeries(stamp_s, pose)

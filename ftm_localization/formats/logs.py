@@ -1,0 +1,132 @@
+"""Every text format of ranges behind one face, for whole files and for live sources."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+from ftm_localization.errors import FtmError, InputError
+from ftm_localization.formats.android_logs import WifiRttScanReader, WifiRttScanXReader
+from ftm_localization.formats.esp import EspReader
+from ftm_localization.formats.intel import IntelReader
+from ftm_localization.formats.iw import IwReader
+from ftm_localization.formats.limits import MAX_LINE_CHARS, MAX_LINES_BEFORE_DATA, check_counts
+from ftm_localization.formats.phone import PhoneReader
+from ftm_localization.formats.ranges_csv import RangesReader
+from ftm_localization.formats.rounds import scans_of
+from ftm_localization.formats.rows import Origin, RowReader, Rows, TableReader, joined_rows, rows_of
+from ftm_localization.formats.text import LINE_TOO_LONG, located, open_text
+from ftm_localization.model.scan import Scan, blank_ranges
+
+# In the order in which they are tried: the apps' headers also hold a time, a BSSID and a range.
+READERS: dict[str, Callable[[], RowReader]] = {
+    "phone": PhoneReader,
+    "wifirttscanx": WifiRttScanXReader,
+    "wifirttscan": WifiRttScanReader,
+    "csv": RangesReader,
+    "intel": IntelReader,
+    "iw": IwReader,
+    "esp": EspReader,
+}
+
+
+class LogReader:
+    """Passes over a log's lines until one shows the format, and reads rows from there on."""
+
+    def __init__(self, format: str | None = None) -> None:
+        if format and format not in READERS:
+            raise FtmError(f"format must be one of {', '.join(READERS)}, not {format!r}")
+        self._candidates = {name: READERS[name]() for name in ([format] if format else READERS)}
+        self.format: str | None = None
+        self.reader: RowReader | None = None
+
+    def read(self, lines: list[str], first_line: int) -> Rows:
+        for index, line in enumerate(lines):
+            if self.reader is None:
+                with located(None, first_line + index):
+                    self._look_at(line)
+            if self.reader:
+                return self.reader.read(lines[index:], first_line + index)
+            if first_line + index == MAX_LINES_BEFORE_DATA:
+                raise InputError(self.fault())
+        return rows_of([])
+
+    def _look_at(self, line: str) -> None:
+        for name, candidate in self._candidates.items():
+            if candidate.recognizes(line):
+                self.format, self.reader = name, candidate
+                return
+
+    def fault(self) -> str:
+        """Say why no format was found."""
+        tables = [c.table for c in self._candidates.values() if isinstance(c, TableReader)]
+        closest = max(reversed(tables), key=lambda table: table.closeness, default=None)
+        if closest and (closest.closeness or len(self._candidates) == 1):
+            return closest.header_fault()
+        if len(self._candidates) == 1:
+            return f"holds no ranges in the format {next(iter(self._candidates))}"
+        return (
+            f"is in none of the formats {', '.join(READERS)}: "
+            "a ranges CSV needs a header with time_s, bssid and range_m"
+        )
+
+
+def format_of(path: Path) -> str | None:
+    """The name of a text file's format."""
+    log = LogReader()
+    with open_text(path) as stream:
+        for number, line in enumerate(stream, 1):
+            log.read([line.rstrip("\n")], number)
+            if log.format:
+                break
+    return log.format
+
+
+class LogParser:
+    """Turns a live source's lines into scans. A bad line raises `InputError` and is forgotten."""
+
+    def __init__(self, format: str | None, source: str) -> None:
+        self._log, self._source = LogReader(format), source
+        self._line = 0
+        self._open: dict[Origin, Rows] = {}  # each device's unfinished scan
+
+    def feed(self, line: str) -> list[Scan]:
+        self._line += 1
+        with located(self._source, self._line):
+            if len(line) > MAX_LINE_CHARS:
+                raise InputError(LINE_TOO_LONG)
+            rows = self._log.read([line.lstrip("\ufeff").rstrip("\r\n")], self._line)
+            reader = self._log.reader
+            if reader and reader.silent:
+                (device, stamp_s), reader.silent = reader.silent, None
+                return [Scan(device, stamp_s, blank_ranges(0))]
+            if reader and reader.round_is_over:
+                return self._close(rows)
+            return self._extend(rows) if len(rows) else []
+
+    def finish(self) -> list[Scan]:
+        """Give the scans that are still open. More lines may follow."""
+        return self._close(self._log.reader.flush()) if self._log.reader else []
+
+    def _close(self, rows: Rows) -> list[Scan]:
+        unfinished, self._open = self._open, {}
+        return scans_of(joined_rows([*unfinished.values(), rows]))
+
+    def _extend(self, row: Rows) -> list[Scan]:
+        rows = row.compact()
+        (origin,) = rows.origins
+        if origin not in self._open:
+            check_counts(devices=len(self._open) + 1)
+        if earlier := self._open.pop(origin, None):
+            rows = joined_rows([earlier, rows])
+        scans = scans_of(rows)
+        # The scan of this row stays open, even if a clock's restart has made it the earliest.
+        went_back = scans[-1].stamp_s - row.ranges["stamp_s"][0] > 0 and len(scans) > 1
+        ranges = scans.pop(0 if went_back else -1).ranges
+        self._open[origin] = Rows(ranges, rows.origin[: len(ranges)], [origin])
+        return scans
+
+
+def log_parser(format: str | None, source: str) -> LogParser:
+    """Make a parser for a format, or for whichever the first lines show."""
+    return LogParser(format, source)

@@ -1,0 +1,173 @@
+"""The phone line: one JSON object with the fields of Android's `RangingResult`."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ftm_localization.errors import InputError
+from ftm_localization.formats.limits import device_name
+from ftm_localization.formats.rows import LineReader, Row
+from ftm_localization.model.bssid import bssid_number, bssid_text
+from ftm_localization.model.scan import RangeStatus, Scan
+from ftm_localization.model.screening import MAX_APS, MAX_MAGNITUDE
+
+VERSION = 1
+MAX_RESULTS = 256
+_COUNTS = ("attempted", "successful", "frequency_mhz", "bandwidth_mhz")
+_MAX_MILLISECONDS = 1000 * MAX_MAGNITUDE
+
+
+@dataclass(frozen=True)
+class PhoneLine:
+    """One line. Its times are on the phone's clock."""
+
+    device: str
+    sent_s: float
+    rows: list[Row]
+    secret: str = field(default="", repr=False)
+
+
+def parse_phone_line(line: str) -> PhoneLine:
+    """Read a line. Errors never quote the secret."""
+    try:
+        record = json.loads(line, parse_int=float)
+    except json.JSONDecodeError as error:
+        raise InputError(f"not JSON at column {error.colno}: {error.msg}") from None
+    except RecursionError:
+        raise InputError("the JSON is nested too deeply") from None
+    if not isinstance(record, dict):
+        raise InputError("a phone line must be a JSON object")
+    if (version := _number(record, "v", VERSION)) != VERSION:
+        raise InputError(f"phone line version {version:g} is not supported, only {VERSION}")
+    results = record.get("results")
+    if not isinstance(results, list) or not all(isinstance(result, dict) for result in results):
+        raise InputError('"results" must be a list of objects')
+    if len(results) > MAX_RESULTS:
+        raise InputError(f"more than the limit of {MAX_RESULTS} results in one line")
+    device = device_name(_text(record, "device"))
+    sent_s = _seconds(record, "sent_ms")
+    rows = [_row(device, result) for result in results]
+    # Android gives a failure no time. It belongs to the round of the results beside it.
+    newest_s = max((row.stamp_s for row in rows if not math.isnan(row.stamp_s)), default=sent_s)
+    if math.isnan(newest_s):
+        raise InputError('"sent_ms" is missing')
+    rows = [row._replace(stamp_s=newest_s) if math.isnan(row.stamp_s) else row for row in rows]
+    sent_s = newest_s if math.isnan(sent_s) else sent_s
+    return PhoneLine(device, sent_s, rows, _text(record, "secret"))
+
+
+def _row(device: str, result: dict[str, Any]) -> Row:
+    bssid = bssid_number(_text(result, "bssid"))
+    stamp_s = _seconds(result, "timestamp_ms")
+    if status := _number(result, "status", RangeStatus.SUCCESS):
+        unsupported = status == RangeStatus.UNSUPPORTED
+        return Row(
+            device, math.nan, bssid, RangeStatus.UNSUPPORTED if unsupported else RangeStatus.FAILED
+        )
+    if result.get("distance_mm") is None:
+        raise InputError('a result with status 0 needs "distance_mm"')
+    two_sided = result.get("two_sided")
+    if two_sided not in (None, True, False):
+        raise InputError('"two_sided" must be true or false')
+    attempted, successful, frequency_mhz, bandwidth_mhz = (_number(result, key) for key in _COUNTS)
+    return Row(
+        device,
+        stamp_s,
+        bssid,
+        RangeStatus.SUCCESS,
+        _number(result, "distance_mm") / 1000,
+        _number(result, "std_mm") / 1000,
+        _number(result, "rssi"),
+        attempted,
+        successful,
+        frequency_mhz,
+        bandwidth_mhz,
+        two_sided is None or bool(two_sided),
+    )
+
+
+def _number(record: dict[str, Any], key: str, default: float = math.nan) -> float:
+    value = record.get(key)
+    if value is None:
+        return default
+    if not isinstance(value, float):
+        raise InputError(f'"{key}" must be a number')
+    return value
+
+
+def _seconds(record: dict[str, Any], key: str) -> float:
+    milliseconds = _number(record, key)
+    if abs(milliseconds) >= _MAX_MILLISECONDS:
+        raise InputError(f'"{key}" is too large to be milliseconds')
+    return milliseconds / 1000
+
+
+def _text(record: dict[str, Any], key: str) -> str:
+    value = record.get(key)
+    if not isinstance(value, str | None):
+        raise InputError(f'"{key}" must be text')
+    return value or ""
+
+
+class CachedResults:
+    """Drops the results that 802.11az delivers again with their old timestamp."""
+
+    def __init__(self) -> None:
+        self._last: dict[tuple[str, int], tuple[float, float]] = {}
+
+    def fresh(self, rows: Iterable[Row]) -> list[Row]:
+        kept = []
+        for row in rows:
+            if row.status == RangeStatus.SUCCESS:
+                key, result = (row.device, row.bssid), (row.stamp_s, row.range_m)
+                previous = self._last.pop(key, None)
+                self._last[key] = result
+                if len(self._last) > MAX_APS:
+                    del self._last[next(iter(self._last))]
+                if previous == result:
+                    continue
+            kept.append(row)
+        return kept
+
+
+class PhoneReader(LineReader):
+    def __init__(self) -> None:
+        self._cached = CachedResults()
+
+    def recognizes(self, line: str) -> bool:
+        return line.lstrip().startswith("{")
+
+    def results(self, line: str) -> list[Row]:
+        if not line.strip():
+            return []
+        parsed = parse_phone_line(line)
+        rows = self._cached.fresh(parsed.rows)
+        self.silent = None if rows else (parsed.device, parsed.sent_s)
+        return rows
+
+
+def phone_line(scan: Scan, sent_s: float | None = None, secret: str = "") -> str:
+    """Write a scan as a phone would send it, without the line's end."""
+    results = []
+    for row in scan.ranges[list(Row._fields[1:])].tolist():
+        result = Row(scan.device, *row)
+        fields: dict[str, Any] = {"bssid": bssid_text(result.bssid), "status": result.status}
+        if result.status == RangeStatus.SUCCESS and not math.isfinite(result.range_m * 1000):
+            fields["status"] = RangeStatus.FAILED.value
+        elif result.status == RangeStatus.SUCCESS:
+            numbers = {
+                "timestamp_ms": result.stamp_s * 1000,
+                "distance_mm": result.range_m * 1000,
+                "std_mm": result.std_m * 1000,
+                "rssi": result.rssi_dbm,
+            } | {key: getattr(result, key) or math.nan for key in _COUNTS}
+            fields |= {key: round(value) for key, value in numbers.items() if math.isfinite(value)}
+            fields["two_sided"] = result.two_sided
+        results.append(fields)
+    sent_ms = round(1000 * (scan.stamp_s if sent_s is None else sent_s))
+    record = {"v": VERSION, "device": scan.device, "sent_ms": sent_ms, "results": results}
+    return json.dumps(record | ({"secret": secret} if secret else {}))

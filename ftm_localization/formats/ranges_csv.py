@@ -1,0 +1,120 @@
+"""Our own table of ranges. Its optional columns carry every field of a scan."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ftm_localization.errors import InputError
+from ftm_localization.formats.cells import Labels, flag, is_unknown
+from ftm_localization.formats.columns import BSSID, TIME, Devices
+from ftm_localization.formats.csv_writer import write_table
+from ftm_localization.formats.rows import (
+    Origin,
+    Rows,
+    TableReader,
+    joined_ranges,
+    make_ranges,
+)
+from ftm_localization.formats.table import Column, Columns, Table
+from ftm_localization.model.arrays import Ints, Records
+from ftm_localization.model.bssid import bssid_text
+from ftm_localization.model.scan import DEFAULT_DEVICE, RANGE_DTYPE, RangeStatus, Scan, blank_ranges
+
+_RANGE_FIELDS = tuple(RANGE_DTYPE.fields or ())
+_PLAIN_FIELDS = ("range_m", "std_m", "rssi_dbm")
+_OPTIONAL_FIELDS = [f for f in _RANGE_FIELDS if f not in ("stamp_s", "bssid", *_PLAIN_FIELDS)]
+_SCAN_FIELDS = {"odom_segment": 0.0, "antenna_x": 0.0, "antenna_y": 0.0, "antenna_height": math.nan}
+_STATUS_WORDS = (
+    {status.name.lower(): status for status in RangeStatus}
+    | {str(status.value): status for status in RangeStatus}
+    | {"ok": RangeStatus.SUCCESS, "fail": RangeStatus.FAILED, "failure": RangeStatus.FAILED}
+)
+_MAX_SEGMENT = np.iinfo(np.uint32).max
+
+
+def _status(cell: str) -> float:
+    word = cell.strip().lower().removesuffix(".0")
+    if is_unknown(word):
+        return RangeStatus.SUCCESS
+    if word not in _STATUS_WORDS:
+        raise InputError(f"{cell[:40]!r} is not 0 (success), 1 (failed) or 2 (unsupported)")
+    return _STATUS_WORDS[word]
+
+
+class RangesReader(TableReader):
+    def __init__(self) -> None:
+        self._devices, self._runs = Devices(), Labels()
+        readers = {"status": _status, "two_sided": flag}
+        self.table = Table(
+            [
+                TIME,
+                self._devices.column,
+                BSSID,
+                Column("range_m", ("range", "distance", "distance_m"), required=True),
+                Column("std_m", ("std", "std dev", "std_dev_m", "sigma", "sigma_m")),
+                Column("rssi_dbm", ("rssi",)),
+                Column("run_id", read=self._runs),
+                *(
+                    Column(name, read=readers.get(name))
+                    for name in (*_OPTIONAL_FIELDS, *_SCAN_FIELDS)
+                ),
+            ]
+        )
+
+    def rows(self, columns: Columns) -> Rows:
+        fields = {name: columns[name] for name in _RANGE_FIELDS if name in columns}
+        ranges = make_ranges(fields | {"stamp_s": columns["time_s"]})
+        if "status" not in columns:
+            ranges["status"][np.isnan(columns["range_m"])] = RangeStatus.FAILED
+        return Rows(ranges, *self._origins(columns))
+
+    def _origins(self, columns: Columns) -> tuple[Ints, list[Origin]]:
+        names = [name for name in ("device", "run_id", *_SCAN_FIELDS) if name in columns]
+        if not names:
+            return np.zeros(len(columns["line"]), np.int32), [Origin(DEFAULT_DEVICE)]
+        if names == ["device"]:
+            return columns["device"].astype(np.int32), list(map(Origin, self._devices.texts))
+        values = np.nan_to_num(np.c_[tuple(columns[name] for name in names)], nan=math.inf)
+        distinct, origin = np.unique(values, axis=0, return_inverse=True)
+        origins = []
+        for row in distinct.tolist():
+            given = {name: value for name, value in zip(names, row) if abs(value) <= _MAX_SEGMENT}
+            segment, forward_m, left_m, height_m = (given.get(*f) for f in _SCAN_FIELDS.items())
+            device = self._devices.texts[int(given["device"])] if "device" in given else None
+            run_id = self._runs.texts[int(given["run_id"])] if "run_id" in given else ""
+            offset_m = (forward_m, left_m)
+            origins.append(
+                Origin(device or DEFAULT_DEVICE, run_id, abs(int(segment)), offset_m, height_m)
+            )
+        return origin.ravel().astype(np.int32), origins
+
+
+def write_ranges(path: Path | str, scans: Sequence[Scan]) -> None:
+    """Write a row for each range, with those optional columns that hold anything."""
+    ranges = joined_ranges([scan.ranges for scan in scans])
+    owner = np.repeat(np.arange(len(scans)), [len(scan.ranges) for scan in scans]).tolist()
+    columns: dict[str, Records | list[str]] = {
+        "time_s": ranges["stamp_s"],
+        "device": [scans[index].device for index in owner],
+        "bssid": list(map(bssid_text, ranges["bssid"].tolist())),
+        **{name: ranges[name] for name in _PLAIN_FIELDS},
+    }
+    blank = blank_ranges(1)
+    for name in _OPTIONAL_FIELDS:
+        if _holds_other_than(ranges[name], blank[name].item()):
+            columns[name] = ranges[name]
+    if len({(s.device, s.run_id) for s in scans}) > len({scan.device for scan in scans}):
+        columns["run_id"] = [scans[index].run_id for index in owner]
+    shared = np.array([(s.odometry_segment, *s.antenna_offset_m, s.height_m) for s in scans], float)
+    for (name, default), values in zip(_SCAN_FIELDS.items(), shared.T):
+        if _holds_other_than(values, default):
+            columns[name] = values[owner]
+    write_table(path, columns)
+
+
+def _holds_other_than(values: Records, default: float) -> bool:
+    return not (np.isnan(values) if math.isnan(default) else values == default).all()
