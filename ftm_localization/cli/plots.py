@@ -75,8 +75,8 @@ def distribution_axes(errors_m: Mapping[str, Floats], quantity: str) -> Axes:
     for name, error_m in errors_m.items():
         ranked = np.sort(error_m)[np.maximum(np.ceil(share * len(error_m)).astype(int) - 1, 0)]
         axes.step(ranked, share, where="post", label=name)
-    widest_m = max(np.percentile(error_m, 99) for error_m in errors_m.values())
-    axes.set(xlim=(0, 1.1 * widest_m + 0.01), ylim=(0, 1.02))
+    widest_m = max(np.percentile(error_m, 95) for error_m in errors_m.values())
+    axes.set(xlim=(0, 1.4 * widest_m + 0.01), ylim=(0, 1.02))
     axes.legend(loc="lower right", frameon=False)
     return axes
 

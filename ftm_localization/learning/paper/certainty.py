@@ -24,6 +24,7 @@ MAX_MISFIT_M = 1.5
 FOLD_SHARE = 0.4
 MAX_LOCATED_SIGMA_M = 1.5
 RIVAL_MISFIT_RATIO = 2.0  # a mirror image that misses by less than this many times fits as well
+UPHILL_RATIO = 1.2
 SAME_PLACE_M = 2.0
 
 
@@ -80,9 +81,14 @@ def assessed(ap: AccessPoint, index: int, places: Floats, views: Views, sure: bo
         covariance += (FOLD_SHARE * np.median(level_m)) ** 2 * np.eye(2)
 
     across = np.linalg.eigh(np.cov(stood.T))[1][:, 0]
-    mirror = place - 2 * ((place - stood.mean(axis=0)) @ across) * across
-    mirror_misfit_m = _rms(level_m - np.linalg.norm(position - mirror, axis=1))
-    rivals = [*places[1:], *([mirror] if mirror_misfit_m < RIVAL_MISFIT_RATIO * misfit_m else [])]
+    to_line = ((stood.mean(axis=0) - place) @ across) * across
+    here_m, between_m, mirrored_m = (
+        _rms(level_m - np.linalg.norm(position - place - share * to_line, axis=1))
+        for share in (0, 1, 2)
+    )
+    # The mirror image is a rival where it fits nearly as well, and is not merely further uphill.
+    fits = mirrored_m < min(RIVAL_MISFIT_RATIO * misfit_m, UPHILL_RATIO * max(here_m, between_m))
+    rivals = [*places[1:], *([place + 2 * to_line] if fits else [])]
     rival = max(rivals, key=lambda other: math.dist(other, place), default=place)
     covariance += np.outer(rival - place, rival - place) / 2
     elsewhere = math.dist(rival, place) > SAME_PLACE_M
