@@ -1,0 +1,93 @@
+"""How well a recording fits a map, and how well that map should serve."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from ftm_localization.evaluation import positions_at
+from ftm_localization.model.advice import sigma_m
+from ftm_localization.model.ap_map import AccessPoint, ApMap, ApStatus
+from ftm_localization.model.arrays import Floats
+from ftm_localization.model.bssid import bssid_text
+from ftm_localization.model.calibration import DEFAULT_HEIGHT_M, Device
+from ftm_localization.model.pose import PoseSeries
+from ftm_localization.model.scan import Scan
+from ftm_localization.model.screening import RangeScreen
+
+APS_PER_SCAN, REACH_M = 10, 35.0  # what one Android request holds, and how far it carries indoors
+MAX_POSE_AGE_S = 2.0
+_ERROR_GRID_M = np.arange(-5.0, 30.0, 0.05)
+_DISTANCE_GRID_M = np.linspace(0.0, REACH_M, 15)
+
+
+def residuals(
+    scans: Sequence[Scan], ap_map: ApMap, tracks: Mapping[str, PoseSeries]
+) -> dict[str, Floats]:
+    """For each AP heard, every usable range less the distance from the track; NaN without one."""
+    by_device = defaultdict(list)
+    for scan in scans:
+        by_device[scan.device].append(scan)
+    parts = defaultdict(list)
+    for device, own in by_device.items():
+        screen = RangeScreen()
+        rows = [reading[:3] for scan in own for reading in screen.readings(scan)]
+        stamp_s, bssid, raw_m = np.reshape(rows, (-1, 3)).T
+        antenna = _antenna(tracks.get(device), stamp_s, own[-1].antenna_offset_m)
+        range_m = ap_map.by_device.get(device, Device(device)).calibration.true_range(raw_m)
+        height_m = np.nan_to_num(own[-1].height_m, nan=DEFAULT_HEIGHT_M)
+        for number in np.unique(bssid):
+            name, heard = bssid_text(int(number)), bssid == number
+            ap = ap_map.by_bssid.get(name, AccessPoint(name))
+            level_m = np.hypot(*(antenna[heard] - (ap.position or np.nan)).T)
+            distance_m = np.hypot(level_m, 0.0 if ap.z is None else ap.z - height_m)
+            parts[name].append(range_m[heard] - ap.offset_m - distance_m)
+    return {name: np.concatenate(each) for name, each in parts.items()}
+
+
+def expected_error_m(ap_map: ApMap, places: Floats) -> Floats:
+    """The least RMS error of a fix from one scan at each place; infinite where there is none."""
+    trusted = (ApStatus.ANCHOR, ApStatus.LOCATED)
+    aps = [
+        ap
+        for ap in ap_map.access_points
+        if ap.position and ap.status in trusted and not ap.vanished
+    ]
+    if len(aps) < 3:
+        return np.full(len(places), np.inf)
+    positions = np.array([ap.position for ap in aps])
+    distance_m, near = cKDTree(positions).query(places, min(APS_PER_SCAN, len(aps)))
+    ap_variance_m2 = np.array([sigma_m(ap) ** 2 / 2 for ap in aps])[near]
+    variance_m2 = np.interp(distance_m, _DISTANCE_GRID_M, _range_variances_m2(ap_map))
+    weight = (distance_m <= REACH_M) / (variance_m2 + ap_variance_m2)
+    east, north = np.moveaxis(positions[near] - places[:, None], 2, 0) / np.maximum(distance_m, 1.0)
+    xx, xy, yy = ((weight * product).sum(axis=1) for product in (east**2, east * north, north**2))
+    error_m = np.sqrt((xx + yy) / np.maximum(xx * yy - xy**2, 1e-12))
+    return np.where((weight > 0).sum(axis=1) >= 3, error_m, np.inf)
+
+
+def _range_variances_m2(ap_map: ApMap) -> list[float]:
+    """At each distance, the variance of a Gaussian range that would tell as much as a real one."""
+    variances, unknown = [], np.full_like(_ERROR_GRID_M, np.nan)
+    for distance_m in _DISTANCE_GRID_M:
+        mixture = ap_map.error_model.mixture(np.full_like(_ERROR_GRID_M, distance_m), unknown)
+        density = mixture.densities(_ERROR_GRID_M).sum(axis=0)
+        fisher_information = (
+            np.gradient(density, _ERROR_GRID_M) ** 2 / density
+        ).sum() / density.sum()
+        variances.append(1 / fisher_information)
+    return variances
+
+
+def _antenna(track: PoseSeries | None, stamp_s: Floats, offset_m: tuple[float, float]) -> Floats:
+    """Where the antenna was at these times, or NaN where no pose is near in time."""
+    if track is None:
+        return np.full((len(stamp_s), 2), np.nan)
+    following = np.searchsorted(track.stamp_s, stamp_s).clip(max=len(track.stamp_s) - 1)
+    arm = complex(*offset_m) * np.exp(1j * np.nan_to_num(track.pose[following, 2]))
+    antenna = positions_at(track, stamp_s) + np.column_stack([arm.real, arm.imag])
+    antenna[np.abs(track.stamp_s[following] - stamp_s) > MAX_POSE_AGE_S] = np.nan
+    return np.asarray(antenna)
