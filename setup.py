@@ -29,6 +29,7 @@ setup(
     install_requires=[
         "matplotlib>=3.5",
         "numpy>=1.21",
+        "Pillow>=9",
         "pyserial>=3.5",
         "PyYAML>=5.4",
         "rosbags>=0.11,<0.12",

@@ -12,7 +12,7 @@ _NUMBER_TYPE = re.compile(r"(sequence<)?(float|double|boolean|u?int\d+)\b(\[)?")
 _CASTS: dict[str, Callable[[Any], Any]] = {"float": float, "double": float, "boolean": bool}
 
 
-def make(type_name: str, **fields: Any) -> Any:
+def make(type_name: str, /, **fields: Any) -> Any:
     """Build a message such as `ftm_msgs/msg/Range`.
 
     Numbers are cast, because rclpy sends an int or a numpy scalar in a float field as garbage.

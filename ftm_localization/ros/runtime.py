@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.clock import Clock, ClockType  # type: ignore[attr-defined]
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
@@ -36,6 +37,8 @@ class FtmNode(Node):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
+        # Services take turns, and one that awaits holds up no topic or timer.
+        self._service_group = MutuallyExclusiveCallbackGroup()
         self._posted: deque[Callable[[], object]] = deque()
         self._wake = self.create_guard_condition(self._run_posted)
         self._fault_count, self._fault = 0, ""
@@ -77,7 +80,7 @@ class FtmNode(Node):
                 self.report_fault(error)
             return response
 
-        self.create_service(kind, name, answer)
+        self.create_service(kind, name, answer, callback_group=self._service_group)
 
     def report_fault(self, error: Exception) -> None:
         """Show an error in the log and in diagnostics, and go on."""

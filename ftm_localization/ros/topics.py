@@ -14,6 +14,7 @@ from ftm_msgs.msg import RangeScan, ScanReceipt
 SCAN_TOPIC = "ftm/scan"
 RECEIPT_SUFFIX = "/receipt"
 PROGRESS_TOPIC = "ftm/progress"
+FLUSH_SERVICE = "ap_learner/flush"
 # Two seconds of a hundred phones at ten scans a second.
 SCAN_QUEUE_DEPTH = 2000
 RECEIPT_DELAY_S = 0.02
@@ -39,6 +40,7 @@ class ScanSubscription:
         self._receipt = ScanReceipt(reader=node.get_fully_qualified_name())
         receipt_topic = node.resolve_topic_name(topic) + RECEIPT_SUFFIX
         self._receipts = node.create_publisher(ScanReceipt, receipt_topic, LATCHED)
+        # Its first run announces this reader.
         self._timer = node.every(RECEIPT_DELAY_S, self._send_receipt)
         self.subscription = node.create_subscription(
             RangeScan, topic, self._receive, scan_qos(best_effort)
@@ -46,6 +48,7 @@ class ScanSubscription:
 
     def _receive(self, message: RangeScan) -> None:
         self._receipt.device, self._receipt.sequence = message.device, message.sequence
+        self._receipt.stamp = message.header.stamp
         if self._receipts.get_subscription_count() and self._timer.is_canceled():
             self._timer.reset()
         self._callback(scan_from_message(message))

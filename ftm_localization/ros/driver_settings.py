@@ -1,0 +1,49 @@
+"""The settings of `ranging_driver`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ftm_localization.formats.settings import FORMATS, DeviceSettings
+from ftm_localization.settings import setting
+from ftm_localization.sources.settings import (
+    BridgeSettings,
+    Esp32Settings,
+    IwSettings,
+    PaceSettings,
+)
+
+DETECT_FORMAT = "auto"
+
+
+@dataclass(frozen=True)
+class DriverSettings(Esp32Settings, IwSettings, BridgeSettings, PaceSettings, DeviceSettings):
+    source: str = setting(
+        "phone", "Where live ranges come from.", choices=("phone", "iw", "esp32", "stdin")
+    )
+    recording: tuple[str, ...] = setting(
+        (), "A bag, ranges CSV or log, or several, to play in place of a live source."
+    )
+    format: str = setting(
+        DETECT_FORMAT,
+        "The format of the recording or of standard input.",
+        choices=(DETECT_FORMAT, *FORMATS),
+    )
+    odometry_file: str = setting("", "The recording's odometry, as CSV.")
+    poses_file: str = setting("", "The recording's reference poses, as CSV.")
+    loop: bool = setting(False, "Start the recording again when it ends.")
+    flush_at_end: bool = setting(False, "Call ap_learner/flush when the recording ends.")
+    wait_for_subscribers: int = setting(
+        1, "How many subscribers a recording or standard input waits for.", low=0, high=1000
+    )
+    wait_for_nodes: tuple[str, ...] = setting(
+        (), "The names of learner and localizer nodes that must be among those subscribers."
+    )
+    use_odometry: bool = setting(False, "Join the odometry of odom_topic to live ranges.")
+    odom_topic: str = setting("odom", "The topic of nav_msgs/Odometry.")
+    reference_topic: str = setting(
+        "",
+        "A topic of geometry_msgs/PoseWithCovarianceStamped from another localizer, such as "
+        "amcl_pose, to join to live ranges.",
+    )
+    best_effort: bool = setting(False, "Publish scans with best-effort delivery.")

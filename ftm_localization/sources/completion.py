@@ -1,0 +1,43 @@
+"""Completing live scans: the device's name and antenna, its odometry, and their numbers."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import itertools
+import uuid
+from collections.abc import Iterator
+
+from ftm_localization.formats.limits import MAX_DEVICES
+from ftm_localization.formats.settings import DeviceSettings
+from ftm_localization.model.odometry import OdometryJoiner
+from ftm_localization.model.scan import Scan
+
+
+class Completer:
+    """Odometry and reference poses belong to one device: the one named, else the first heard."""
+
+    def __init__(self, settings: DeviceSettings) -> None:
+        self.robot = settings.device.strip()
+        self.joiner = OdometryJoiner()
+        self._settings = settings
+        # A device that comes back after being crowded out starts a new run.
+        self._run = functools.lru_cache(MAX_DEVICES)(_new_run)
+
+    def completed(self, scan: Scan) -> Scan:
+        scan = self._settings.applied(scan)
+        self.robot = self.robot or scan.device
+        return self._numbered(self.joiner.join(scan) if scan.device == self.robot else scan)
+
+    def idle_scan(self) -> Scan | None:
+        """An empty scan, if one is due because odometry flows and ranges do not."""
+        scan = self.joiner.idle_scan(self.robot) if self.robot else None
+        return scan and self._numbered(self._settings.applied(scan))
+
+    def _numbered(self, scan: Scan) -> Scan:
+        run_id, sequence = self._run(scan.device)
+        return dataclasses.replace(scan, run_id=run_id, sequence=next(sequence))
+
+
+def _new_run(device: str) -> tuple[str, Iterator[int]]:
+    return uuid.uuid4().hex[:16], itertools.count()

@@ -1,0 +1,38 @@
+"""The base of the sources that read a text log as it is written."""
+
+from __future__ import annotations
+
+from ftm_localization.errors import InputError
+from ftm_localization.formats.limits import MAX_LINE_CHARS
+from ftm_localization.formats.logs import log_parser
+from ftm_localization.model.scan import Scan
+from ftm_localization.sources.source import Outlet, Source
+from ftm_localization.sources.stamping import Stamper
+
+# A character takes up to four bytes. What is kept of a longer line is still refused as too long.
+_KEPT_BYTES = 4 * (MAX_LINE_CHARS + 1)
+
+
+class LogSource(Source):
+    def __init__(self, outlet: Outlet, format: str | None, name: str) -> None:
+        super().__init__(outlet)
+        self._format, self._name = format, name
+        self._stamper = Stamper(outlet.now_s)
+        self._start_over()
+
+    def _start_over(self) -> None:
+        """Forget the unfinished line and result."""
+        self._parser = log_parser(self._format, self._name)
+        self._unfinished = b""
+
+    def _parse(self, data: bytes) -> list[Scan]:
+        """The scans that these bytes complete, on the device's clock."""
+        *lines, rest = (self._unfinished + data).split(b"\n")
+        self._unfinished = rest[:_KEPT_BYTES]
+        scans = []
+        for line in lines:
+            try:
+                scans += self._parser.feed(line.decode(errors="replace"))
+            except InputError as error:
+                self._refuse("bad lines", str(error))
+        return scans

@@ -1,0 +1,47 @@
+"""The settings of the sources."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ftm_localization.settings import Settings, setting
+
+
+@dataclass(frozen=True)
+class BridgeSettings(Settings):
+    host: str = setting(
+        "127.0.0.1", "The address of the phone bridge. Any but loopback needs a secret."
+    )
+    port: int = setting(5740, "The TCP port of the phone bridge.", low=0, high=65535)
+    secret_file: str = setting("", "A file that holds the secret which phones must send.")
+
+
+@dataclass(frozen=True)
+class PaceSettings(Settings):
+    rate: float = setting(
+        1.0, "How many times real time a recording plays. 0 is as fast as it is taken.", low=0.0
+    )
+
+
+@dataclass(frozen=True)
+class IwSettings(Settings):
+    interface: str = setting("wlan0", "The Wi-Fi interface that iw ranges with.")
+    iw_path: str = setting("iw", "The iw executable, such as a copy that has CAP_NET_ADMIN.")
+    iw_targets: tuple[str, ...] = setting(
+        (), "The APs to range to, as lines of iw's target file. Empty to find them with iw scan."
+    )
+    iw_period: float = setting(
+        0.5, "The least time between two rounds of ranging.", unit="s", low=0.0, high=60.0
+    )
+    iw_scan_period: float = setting(
+        20.0, "The time between two searches for APs.", unit="s", low=0.0, high=3600.0
+    )
+
+
+@dataclass(frozen=True)
+class Esp32Settings(Settings):
+    serial_port: str = setting("/dev/ttyUSB0", "The serial port of the ESP32's console.")
+    baud_rate: int = setting(115200, "The speed of that port.", low=300, high=12_000_000)
+    esp32_ssids: tuple[str, ...] = setting(
+        (), "The networks that the ESP32 is told to range to, in turn. Empty to only listen."
+    )
