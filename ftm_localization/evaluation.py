@@ -88,7 +88,7 @@ def ap_errors(ap_map: ApMap, truth: ApMap, align: bool = False) -> dict[str, flo
     """The error in metres of each AP that the map placed by learning, so not of its anchors."""
     alignment = Alignment.between(ap_map, truth) if align else Alignment()
     return {
-        ap.bssid: float(np.linalg.norm(alignment(np.array(ap.position)) - true.position))
+        ap.bssid: float(np.linalg.norm(alignment(np.array(ap.position)) - np.array(true.position)))
         for ap, true in _paired(ap_map, truth)
         if ap.status != ApStatus.ANCHOR
     }

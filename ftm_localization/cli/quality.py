@@ -8,10 +8,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ftm_localization.evaluation import positions_at
 from ftm_localization.model.advice import sigma_m
 from ftm_localization.model.ap_map import AccessPoint, ApMap, ApStatus
-from ftm_localization.model.arrays import Floats
+from ftm_localization.model.arrays import Floats, Records
 from ftm_localization.model.bssid import bssid_text
 from ftm_localization.model.calibration import DEFAULT_HEIGHT_M, Device
 from ftm_localization.model.pose import PoseSeries
@@ -19,7 +18,7 @@ from ftm_localization.model.scan import Scan
 from ftm_localization.model.screening import RangeScreen
 
 APS_PER_SCAN, REACH_M = 10, 35.0  # what one Android request holds, and how far it carries indoors
-MAX_POSE_AGE_S = 2.0
+MAX_STEP_S = 2.0  # poses further apart give no velocity
 _ERROR_GRID_M = np.arange(-5.0, 30.0, 0.05)
 _DISTANCE_GRID_M = np.linspace(0.0, REACH_M, 15)
 
@@ -34,16 +33,18 @@ def residuals(
     parts = defaultdict(list)
     for device, own in by_device.items():
         screen = RangeScreen()
-        rows = [reading[:3] for scan in own for reading in screen.readings(scan)]
-        stamp_s, bssid, raw_m = np.reshape(rows, (-1, 3)).T
-        antenna = _antenna(tracks.get(device), stamp_s, own[-1].antenna_offset_m)
+        rows = [(k, *each[:3]) for k, scan in enumerate(own) for each in screen.readings(scan)]
+        index, stamp_s, bssid, raw_m = np.reshape(rows, (-1, 4)).T
+        place, velocity = (part[index.astype(int)] for part in _antenna(own, tracks.get(device)))
+        scan_s, height_m = np.array([(s.stamp_s, s.height_m) for s in own])[index.astype(int)].T
+        antenna = place + velocity * (stamp_s - scan_s)
+        height_m = np.nan_to_num(height_m, nan=DEFAULT_HEIGHT_M)
         range_m = ap_map.by_device.get(device, Device(device)).calibration.true_range(raw_m)
-        height_m = np.nan_to_num(own[-1].height_m, nan=DEFAULT_HEIGHT_M)
         for number in np.unique(bssid):
             name, heard = bssid_text(int(number)), bssid == number
             ap = ap_map.by_bssid.get(name, AccessPoint(name))
-            level_m = np.hypot(*(antenna[heard] - (ap.position or np.nan)).T)
-            distance_m = np.hypot(level_m, 0.0 if ap.z is None else ap.z - height_m)
+            level_m = np.abs(antenna[heard] - complex(*ap.position or (np.nan,)))
+            distance_m = np.hypot(level_m, 0.0 if ap.z is None else ap.z - height_m[heard])
             parts[name].append(range_m[heard] - ap.offset_m - distance_m)
     return {name: np.concatenate(each) for name, each in parts.items()}
 
@@ -82,12 +83,19 @@ def _range_variances_m2(ap_map: ApMap) -> list[float]:
     return variances
 
 
-def _antenna(track: PoseSeries | None, stamp_s: Floats, offset_m: tuple[float, float]) -> Floats:
-    """Where the antenna was at these times, or NaN where no pose is near in time."""
-    if track is None:
-        return np.full((len(stamp_s), 2), np.nan)
-    following = np.searchsorted(track.stamp_s, stamp_s).clip(max=len(track.stamp_s) - 1)
-    arm = complex(*offset_m) * np.exp(1j * np.nan_to_num(track.pose[following, 2]))
-    antenna = positions_at(track, stamp_s) + np.column_stack([arm.real, arm.imag])
-    antenna[np.abs(track.stamp_s[following] - stamp_s) > MAX_POSE_AGE_S] = np.nan
-    return np.asarray(antenna)
+def _antenna(scans: Sequence[Scan], track: PoseSeries | None) -> tuple[Records, Records]:
+    """The antenna's place and velocity at each scan, as complex numbers; NaN where it had no pose.
+
+    Poses are matched to scans in order, because time can start again within a recording.
+    """
+    pose_stamps_s = track.stamp_s.tolist() if track else []
+    poses, matched = np.full((len(scans), 3), np.nan), 0
+    for index, scan in enumerate(scans):
+        if track and pose_stamps_s[matched : matched + 1] == [scan.stamp_s]:
+            poses[index] = track.pose[matched]
+            matched += 1
+    arm = np.array([scan.antenna_offset_m for scan in scans]) @ [1, 1j]
+    place = poses[:, :2] @ [1, 1j] + arm * np.exp(1j * np.nan_to_num(poses[:, 2]))
+    step_s = np.diff([scan.stamp_s for scan in scans], prepend=np.inf)
+    step_s[(step_s <= 0) | (step_s > MAX_STEP_S)] = np.inf
+    return place, np.nan_to_num(np.diff(place, prepend=0)) * (1 / step_s)

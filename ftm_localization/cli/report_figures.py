@@ -6,6 +6,7 @@ import io
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -22,16 +23,17 @@ from ftm_localization.model.arrays import Floats
 from ftm_localization.model.pose import PoseSeries
 
 ERROR_LEVELS_M = (0.0, 0.3, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 5.0)
+WALL_OPACITY = 0.6
 GRID_CELLS = 160  # along the floor's longer side
 # Text stays text, for the browser to draw in any script, and the same input gives the same file.
-_SVG_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "ftm"}
+_SVG_SETTINGS: dict[Any, str] = {"svg.fonttype": "none", "svg.hashsalt": "ftm"}
 
 
 def map_figure(
     ap_map: ApMap, tracks: Mapping[str, PoseSeries], plan: FloorPlan | None, truth: Comparison
 ) -> bytes:
     axes = plots.floor_axes(plots.bounds(ap_map, tracks))
-    _draw_plan(axes, plan, alpha=0.55)
+    _draw_plan(axes, plan)
     onto_map = truth.alignment.inverse()
     true_aps = [
         replace(ap, position=tuple(onto_map(np.array(ap.position))))
@@ -60,10 +62,10 @@ def accuracy_figure(
         cmap="YlOrRd",
         norm=BoundaryNorm(ERROR_LEVELS_M, 256, extend="max"),
         origin="lower",
-        extent=tuple(corners.T.ravel()),
+        extent=(x.min(), x.max(), y.min(), y.max()),
         interpolation="none",
     )
-    _draw_plan(axes, plan, alpha=0.3)
+    _draw_plan(axes, plan)
     plots.draw_aps(axes, ap_map)
     scale = axes.inset_axes((1.02, 0.0, 0.025, 1.0))
     plots.figure_of(axes).colorbar(image, cax=scale, label="expected error (m)")
@@ -86,17 +88,17 @@ def error_figure(errors_m: Mapping[str, Floats]) -> bytes:
     return _svg(plots.distribution_axes(errors_m, "error (m)"))
 
 
-def _draw_plan(axes: Axes, plan: FloorPlan | None, alpha: float) -> None:
+def _draw_plan(axes: Axes, plan: FloorPlan | None) -> None:
+    """Draw the walls as a black veil, which leaves the colours of the free floor true."""
     if plan:
         x, y, yaw = plan.origin
+        veil = np.zeros((*plan.brightness.shape, 4), np.uint8)
+        veil[..., 3] = WALL_OPACITY * (255 - plan.brightness)
         axes.imshow(
-            plan.brightness,
-            cmap="gray",
-            vmin=0,
-            vmax=255,
-            alpha=alpha,
+            veil,
             extent=(0, plan.size_m[0], 0, plan.size_m[1]),
             transform=Affine2D().rotate(yaw).translate(x, y) + axes.transData,
+            interpolation="none",
         )
 
 

@@ -39,7 +39,7 @@ def report_page(
     truth: Comparison,
 ) -> str:
     residual_m = residuals(scans, ap_map, tracks)
-    minutes = (scans[-1].stamp_s - scans[0].stamp_s) / 60
+    ranges = sum(map(len, residual_m.values()))
     devices = len({scan.device for scan in scans})
     style = Element("style")
     style.text = files("ftm_localization.cli").joinpath("report.css").read_text()
@@ -55,14 +55,14 @@ def report_page(
         "body",
         _tag("h1", "Survey report"),
         _note(
-            f"{title}: {minutes:.1f} minutes, {sum(map(len, residual_m.values())):,} usable ranges, "
+            f"{title}: {ranges:,} usable ranges from "
             f"{devices} device{'s' * (devices != 1)}. {status_counts(ap_map)}"
         ),
         _tag("h2", "What to do next"),
         _tag("ul", *(_tag("li", step) for step in _next_steps(ap_map, tracks, residual_m))),
         *_section(
             "Map and tracks",
-            f"In the frame {ap_map.frame_id}. Ellipses hold 95%. A dotted line leads to an "
+            f"In the frame “{ap_map.frame_id}”. Ellipses hold 95%. A dotted line leads to an "
             "ambiguous AP's other place, or to a suspect anchor's survey.",
             _picture(figures.map_figure(ap_map, tracks, plan, truth), "The APs and the tracks"),
         ),
@@ -77,8 +77,8 @@ def report_page(
         *_section(
             "Expected accuracy",
             "The least error of a fix from one scan, from the site's error model and the anchors "
-            "and located APs. Tracking, odometry and the multipath layer do better. Where it is "
-            "dark or blank, another AP would help most.",
+            "and located APs. Use it to compare places: where it is dark or blank, another AP "
+            "would help most.",
             _picture(figures.accuracy_figure(ap_map, tracks, plan), "Expected error by place"),
         ),
         *_calibration_section(ap_map),
@@ -144,7 +144,7 @@ def _ap_table(
         label, status, *place = ap_cells(ap)
         quantiles_m = _quantiles(residual_m.get(ap.bssid), (5, 25, 50, 75, 95))
         row: list[Cell] = [
-            f"{label} ({ap.bssid})" if ap.name else label,
+            f"{label} {ap.bssid}" if ap.name else label,
             _tag("b", status, style=f"color: {STATUS_STYLES[ap.status][0]}"),
             *place,
             "" if ap.z is None else f"{ap.z:.1f}",
