@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ftm_localization.errors import FtmError
 from ftm_localization.settings import Settings, setting
 
 
@@ -32,3 +33,13 @@ class LocalizerNodeSettings(Settings):
     transform_tolerance: float = setting(
         1.0, "How far map -> odom is dated into the future.", unit="s", low=0.0, high=10.0
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        child = self.odom_frame_id if self.use_odometry else self.base_frame_id
+        if child == self.global_frame_id:
+            raise FtmError("global_frame_id must differ from odom_frame_id and base_frame_id")
+        for name in ("global_frame_id", "odom_frame_id", "base_frame_id"):
+            frame_id = getattr(self, name)
+            if frame_id.startswith("/") or not (frame_id or name == "base_frame_id"):
+                raise FtmError(f"{name} must be a name with no leading slash, not {frame_id!r}")

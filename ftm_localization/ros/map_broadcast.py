@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from rclpy.subscription import Subscription
+
 from ftm_localization.errors import FtmError, InputError
 from ftm_localization.formats.map_file import read_map
 from ftm_localization.formats.messages import map_from_message, map_to_message
@@ -69,7 +71,7 @@ class MapFollower:
         self._node, self._path, self._frame_id, self._on_map = node, path, frame_id, on_map
         self.map = ApMap(frame_id=frame_id)
         self._layers: dict[str, MultipathLayer | None] = {}  # the map's own, and the newest
-        self._offered: ApMap | None = None
+        self._contested = False
         self._refusal = ""
         if path:
             self.map = require_frame(read_map(path), frame_id, path)
@@ -78,24 +80,15 @@ class MapFollower:
                 raise InputError("has no AP with a position, so nothing to localize on", path)
             on_map(self.map)
         self._topic = node.resolve_topic_name(MAP_TOPIC)
-        node.create_subscription(ApMapMessage, MAP_TOPIC, self._receive_map, LATCHED)
-        node.create_subscription(Multipath, LAYER_TOPIC, self._receive_layer, LATCHED)
+        self._subscriptions = self._subscribe()
 
     def reconsider(self) -> None:
-        """Take the map that was last offered, unless there is a reason against it."""
-        offered = self._offered
-        if offered is None:
-            return
-        if offered.map_id != self.map.map_id:
-            if self._path:
-                self._offered = None
-                self._refusal = f"The broadcast map is not that of {self._path}, and is ignored."
-                return
-            if self.map.access_points and self._node.count_publishers(self._topic) > 1:
-                self._refusal = f"Two learners send different maps on {self._topic}. Stop one."
-                return
-        self._offered, self._refusal = None, ""
-        self._take(offered)
+        """Once only one of two learners is left, subscribe anew to get its latched map again."""
+        if self._contested and self._node.count_publishers(self._topic) <= 1:
+            self._contested, self._refusal = False, ""
+            for subscription in self._subscriptions:
+                self._node.destroy_subscription(subscription)
+            self._subscriptions = self._subscribe()
 
     def health(self) -> Health:
         values = map_values(self.map) | {"multipath layer": self.map.multipath is not None}
@@ -117,12 +110,27 @@ class MapFollower:
     def _placed(self) -> bool:
         return any(ap.position for ap in self.map.access_points)
 
+    def _subscribe(self) -> list[Subscription]:
+        return [
+            self._node.create_subscription(ApMapMessage, MAP_TOPIC, self._receive_map, LATCHED),
+            self._node.create_subscription(Multipath, LAYER_TOPIC, self._receive_layer, LATCHED),
+        ]
+
     def _receive_map(self, message: ApMapMessage) -> None:
         try:
-            self._offered = require_frame(map_from_message(message), self._frame_id, self._topic)
+            offered = require_frame(map_from_message(message), self._frame_id, self._topic)
         except FtmError as error:
             self._refusal = f"A map was refused: {error}"
-        self.reconsider()
+            return
+        another = offered.map_id != self.map.map_id
+        if another and self._path:
+            self._refusal = f"The broadcast map is not that of {self._path}, and is ignored."
+        elif another and self._placed() and self._node.count_publishers(self._topic) > 1:
+            self._contested = True
+            self._refusal = f"Two learners send different maps on {self._topic}. Stop one."
+        else:
+            self._refusal = self._refusal if self._contested else ""
+            self._take(offered)
 
     def _receive_layer(self, message: Multipath) -> None:
         layer = layer_from_message(message) if len(message.bssid) else None
