@@ -3,227 +3,155 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
 from ftm_localization.model.arrays import Floats
-from ftm_localization.tracking import belief as state
-from ftm_localization.tracking import ranging
-from ftm_localization.tracking.belief import Belief
-from ftm_localization.tracking.ranging import Sighting
-from ftm_localization.tracking.search import DISTINCT_M, Search
+from ftm_localization.tracking.hypothesis import (
+    START_OFFSET_SIGMA_M,
+    UNKNOWN_DEVICE,
+    Hypothesis,
+    Regime,
+)
+from ftm_localization.tracking.search import DISTINCT_M, Place, Search
+from ftm_localization.tracking.sightings import Sighting
 from ftm_localization.tracking.site import Site
 
-MAX_HYPOTHESES = 8
-START_SIGMA_M = 2.0
-LASTING_M = 20.0
-EVIDENCE_M = 4.0
-MEMORY_M = 40.0
-DROP_BELOW = -10.0
-JUMP_PRIOR = -10.0
+MAX_HYPOTHESES, START_PLACES, RIVAL_PLACES = 8, 4, 3
+# Ranges to an AP are new evidence only after this much travel, and old evidence fades.
+EVIDENCE_M, MEMORY_M = 4.0, 40.0
+# The scans after a new hypothesis enters count as one fresh look, even at a standstill.
 PROBATION_SCANS = 4
-SWITCH_MARGIN = 1.0
-SAME_M = 1.0
-MISFIT_SIGMAS = 4.0
-NEAR_M = 2.0
-
-
-class Regime(NamedTuple):
-    """What is assumed of the device and the site."""
-
-    log_prior: float
-    calibration_sigma: tuple[float, float, float]  # offset (m), scale, curve
-    clutter: float  # the error model is read at this share of the distance
-
-
-@dataclass(slots=True, eq=False)
-class Hypothesis:
-    belief: Belief
-    regime: Regime
-    log_weight: float
-    last_m: dict[int, float] = field(default_factory=dict)  # by view: the travel when last ranged
-    expected_m: dict[int, float] = field(default_factory=dict)
-    misfit: dict[int, bool] = field(default_factory=dict)
+# Log weights against the best hypothesis: where one is dropped, the least and most to enter with,
+# and the lead that it needs to take over.
+DROP_BELOW, ENTER_ABOVE, ENTER_AT_MOST, SWITCH_ABOVE = -10.0, -7.0, -1.0, 1.0
+# The log prior of having been carried away, or of having taken the wrong branch long ago.
+JUMP_PRIOR = -10.0
+# Hypotheses this close are one, once their regimes have had this many scans to differ.
+SAME_M, REGIME_SCANS = 1.0, 150
+# The best hypothesis is lost when it fails to explain this many APs, and this share of them.
+LOST_APS, LOST_SHARE = 2, 0.3
+AGEING_STEP_M = 1.0
 
 
 class Bank:
-    """The hypotheses, best first."""
+    """The hypotheses, best first, with log weights against the best."""
 
-    def __init__(self) -> None:
+    def __init__(self, rate_covariance: Floats) -> None:
         self.hypotheses: list[Hypothesis] = []
-        self.travel_m = 0.0
-        self._faded_m = 0.0
-        self._slots: dict[int, int] = {}
+        self._rate_covariance = rate_covariance
+        self._travel_m = self._aged_m = 0.0
         self._heard_m: dict[int, float] = {}
-        self.probation = 0
+        self._probation = self._regime_scans = 0
 
     def travel(self, length_m: float) -> None:
-        self.travel_m += length_m
-        unfaded_m = self.travel_m - self._faded_m
-        if unfaded_m > 1.0:
-            self._faded_m = self.travel_m
+        self._travel_m += length_m
+        if (step_m := self._travel_m - self._aged_m) > AGEING_STEP_M:
+            self._aged_m = self._travel_m
             for hypothesis in self.hypotheses:
-                hypothesis.belief.fade_lasting_errors(math.exp(-unfaded_m / LASTING_M))
-                hypothesis.log_weight *= math.exp(-unfaded_m / MEMORY_M)
+                hypothesis.age(step_m)
+                hypothesis.log_weight *= math.exp(-step_m / MEMORY_M)
 
     def update(self, sightings: list[Sighting], site: Site) -> None:
-        least = 1 / PROBATION_SCANS if self.probation else 0.0
-        self.probation = max(self.probation - 1, 0)
+        least = 1 / PROBATION_SCANS if self._probation > 0 else 0.0
+        self._probation, self._regime_scans = self._probation - 1, self._regime_scans - 1
+        novelties = []
         for sighting in sightings:
-            view = sighting.landmark.view
-            moved_m = self.travel_m - self._heard_m.get(view, -math.inf)
-            self._heard_m[view] = self.travel_m
-            novelty = max(min(moved_m / EVIDENCE_M, 1.0), least)
-            for hypothesis in self.hypotheses:
-                hypothesis.log_weight += novelty * self._apply(hypothesis, sighting, site)
+            moved_m = self._travel_m - self._heard_m.get(sighting.landmark.view, -math.inf)
+            self._heard_m[sighting.landmark.view] = self._travel_m
+            novelties.append(max(min(moved_m / EVIDENCE_M, 1.0), least))
+        for hypothesis in self.hypotheses:
+            scores = hypothesis.update(sightings, site, self._travel_m)
+            hypothesis.log_weight += sum(map(float.__mul__, novelties, scores))
         self._rank()
 
-    def start(
-        self, sightings: list[Sighting], site: Site, regimes: list[Regime], rate: Floats
-    ) -> None:
-        """Replace all hypotheses by the places that the ranges allow."""
-        self.hypotheses = []
+    def seed(self, regime: Regime) -> Hypothesis:
+        """Replace all hypotheses by one for the caller to place. It keeps the calibration."""
+        seeded = Hypothesis(Place(0j, 0.0, 0.0), regime, self._rate_covariance)
+        if self.hypotheses:
+            seeded.regime = self.hypotheses[0].regime
+            seeded.adopt_calibration(self.hypotheses[0])
+        self.hypotheses = [seeded]
+        return seeded
+
+    def start(self, sightings: list[Sighting], site: Site, regimes: tuple[Regime, ...]) -> None:
+        """Begin with the places that the ranges allow under each regime."""
         for regime in regimes:
-            for position, offset_m, _ in _places(sightings, site, regime):
-                hypothesis = _hypothesis(position, regime, rate, offset_m)
-                hypothesis.log_weight = (
-                    regime.log_prior - 0.5 * (offset_m / regime.calibration_sigma[0]) ** 2
-                )
-                hypothesis.log_weight -= math.log(max(regime.calibration_sigma[0] / 3, 1))
-                hypothesis.log_weight += sum(self._apply(hypothesis, s, site) for s in sightings)
+            for place in _places(sightings, site, regime, START_PLACES):
+                hypothesis = Hypothesis(place, regime, self._rate_covariance)
+                scores = hypothesis.update(sightings, site, self._travel_m)
+                hypothesis.log_weight = _log_prior(regime, place) + sum(scores)
                 self.hypotheses.append(hypothesis)
-        self._heard_m = {s.landmark.view: self.travel_m for s in sightings}
-        self.probation = PROBATION_SCANS
+        self._heard_m = {s.landmark.view: self._travel_m for s in sightings}
+        self._probation, self._regime_scans = PROBATION_SCANS, REGIME_SCANS
         self.hypotheses.sort(key=lambda hypothesis: -hypothesis.log_weight)
         self._rank()
 
-    def challenge(
-        self,
-        sightings: list[Sighting],
-        site: Site,
-        rate: Floats,
-        walking: bool,
-        regimes: list[Regime],
-    ) -> None:
-        """Add the places that fit the latest ranges well enough to rival the best hypothesis."""
+    def challenge(self, sightings: list[Sighting], site: Site, reach_m2: float) -> None:
+        """Add the places that fit the ranges well enough to rival the best hypothesis.
+
+        `reach_m2` is how far the device may have gone unnoticed since the last challenge.
+        """
         best = self.hypotheses[0]
-        offset_m, scale, curve = best.belief.mean[state.CALIBRATION].tolist()
-        corrected = []
-        for s in sightings:
-            d = abs(s.landmark.position - best.belief.position)
-            r = (s.range_m - offset_m) / max(1 + scale + curve * min(d, 60) / ranging.CURVE_M, 0.5)
-            corrected.append(s._replace(range_m=r))
-        search = Search(corrected, site)
-        held = float(search.score(np.array([best.belief.position]), np.zeros(1))[0])
-        for position, _, score in search.places(np.zeros(1), 3):
-            if any(
-                abs(h.belief.position - position) < DISTINCT_M and h.regime == best.regime
-                for h in self.hypotheses
-            ):
-                continue
-            prior = JUMP_PRIOR
-            if walking:
-                prior = max(
-                    prior,
-                    -0.5
-                    * abs(position - best.belief.position) ** 2
-                    / (NEAR_M**2 + best.belief.position_variance_m2),
-                )
-            log_weight = min(prior + score - held, -1.0)
-            if log_weight > DROP_BELOW + 3:
-                rival = _hypothesis(position, best.regime, rate, 0.0)
-                part = state.CALIBRATION
-                rival.belief.restart(
-                    part, best.belief.mean[part], best.belief.covariance[part, part]
-                )
-                self._enter(rival, log_weight, sightings, site)
-        for regime in regimes:
-            if any(h.regime == regime for h in self.hypotheses if h is not best):
-                continue
-            for position, offset_m, score in _places(sightings, site, regime)[:2]:
-                log_weight = min(JUMP_PRIOR + regime.log_prior + score - held, -1.0)
-                if log_weight > DROP_BELOW + 3:
-                    self._enter(
-                        _hypothesis(position, regime, rate, offset_m), log_weight, sightings, site
-                    )
+        here, reach_m2 = best.belief.position, reach_m2 + best.belief.position_variance_m2
+        search = Search([best.corrected(s) for s in sightings], site)
+        held = float(search.score(np.array([here]), np.zeros(1))[0])
+        for place in search.places(RIVAL_PLACES):
+            log_prior = max(JUMP_PRIOR, -0.5 * abs(place.position - here) ** 2 / reach_m2)
+            if rival := self._rival(place, best.regime, log_prior + place.score - held):
+                rival.adopt_calibration(best)
+                rival.update(sightings, site, self._travel_m)
+        if self.is_lost(sightings):
+            # Or it is the calibration that is wrong: the radio was swapped, or started afresh.
+            regime = UNKNOWN_DEVICE[-1]
+            for place in _places(sightings, site, regime, 1):
+                log_weight = JUMP_PRIOR + regime.log_prior + place.score - held
+                if rival := self._rival(place, regime, log_weight):
+                    rival.update(sightings, site, self._travel_m)
+                    self._regime_scans = REGIME_SCANS
         self._rank()
 
-    def _enter(
-        self, rival: Hypothesis, log_weight: float, sightings: list[Sighting], site: Site
-    ) -> None:
-        for sighting in sightings:
-            self._apply(rival, sighting, site)
-        rival.log_weight = log_weight
+    def is_lost(self, recent: list[Sighting]) -> bool:
+        links = self.hypotheses[0].links
+        misfits = [links[s.landmark.view].misfit for s in recent if s.landmark.view in links]
+        return sum(misfits) >= max(LOST_APS, LOST_SHARE * len(misfits))
+
+    def _rival(self, place: Place, regime: Regime, log_weight: float) -> Hypothesis | None:
+        taken = (h.belief.position for h in self.hypotheses if h.regime == regime)
+        if log_weight < ENTER_ABOVE or any(abs(p - place.position) < DISTINCT_M for p in taken):
+            return None
+        rival = Hypothesis(place, regime, self._rate_covariance)
+        rival.log_weight = min(log_weight, ENTER_AT_MOST)
         self.hypotheses.append(rival)
-        self.probation = PROBATION_SCANS
-
-    def _apply(self, hypothesis: Hypothesis, sighting: Sighting, site: Site) -> float:
-        view = sighting.landmark.view
-        slot = self._slot(view)
-        moved_m = self.travel_m - hypothesis.last_m.get(view, -math.inf)
-        hypothesis.last_m[view] = self.travel_m
-        fit = ranging.update(
-            hypothesis.belief,
-            sighting,
-            site,
-            slot,
-            moved_m,
-            hypothesis.regime.clutter,
-            hypothesis.expected_m.get(view, math.nan),
-        )
-        hypothesis.expected_m[view] = fit.expected_m
-        hypothesis.misfit[view] = fit.error_m < -MISFIT_SIGMAS
-        return math.log(fit.density_per_m)
-
-    def _slot(self, view: int) -> int:
-        slot = self._slots.pop(view, len(self._slots))
-        if slot == state.SLOTS:
-            oldest = next(iter(self._slots))
-            slot = self._slots.pop(oldest)
-            for hypothesis in self.hypotheses:
-                hypothesis.last_m.pop(oldest, None)
-                hypothesis.belief.restart(
-                    slice(state.LASTING + slot, state.LASTING + slot + 1), [0.0], np.eye(1)
-                )
-        self._slots[view] = slot
-        return slot
+        self._probation = PROBATION_SCANS
+        return rival
 
     def _rank(self) -> None:
-        if len(self.hypotheses) == 1:
-            self.hypotheses[0].log_weight = 0.0
-            return
         leader = self.hypotheses[0]
-        ranked = sorted(
-            self.hypotheses, key=lambda h: -h.log_weight - SWITCH_MARGIN * (h is leader)
-        )
+        ranked = sorted(self.hypotheses, key=lambda h: -h.log_weight - SWITCH_ABOVE * (h is leader))
         top = ranked[0].log_weight
         self.hypotheses = []
-        for h in ranked:
-            h.log_weight -= top
-            twin = any(
-                k.regime == h.regime and abs(k.belief.position - h.belief.position) < SAME_M
-                for k in self.hypotheses
-            )
-            if h.log_weight > DROP_BELOW and not twin and len(self.hypotheses) < MAX_HYPOTHESES:
-                self.hypotheses.append(h)
+        for hypothesis in ranked:
+            hypothesis.log_weight -= top
+            if hypothesis.log_weight > DROP_BELOW and not self._has_twin(hypothesis):
+                self.hypotheses.append(hypothesis)
+        del self.hypotheses[MAX_HYPOTHESES:]
+
+    def _has_twin(self, hypothesis: Hypothesis) -> bool:
+        return any(
+            abs(other.belief.position - hypothesis.belief.position) < SAME_M
+            for other in self.hypotheses
+            if other.regime == hypothesis.regime or self._regime_scans <= 0
+        )
 
 
-def _places(sightings: list[Sighting], site: Site, regime: Regime) -> list:
+def _places(sightings: list[Sighting], site: Site, regime: Regime, count: int) -> list[Place]:
     offset_sigma_m, scale_sigma, _ = regime.calibration_sigma
-    reach_m = math.floor(2.5 * offset_sigma_m)
-    offsets_m = np.arange(-reach_m, reach_m + 0.5, 1.0 if reach_m < 20 else 2.0)
-    search = Search(sightings, site, 0.5 * scale_sigma)
-    return search.places(offsets_m, 4, -0.5 * (offsets_m / offset_sigma_m) ** 2)
+    return Search(sightings, site, 0.5 * scale_sigma).places(count, offset_sigma_m)
 
 
-def _hypothesis(position: complex, regime: Regime, rate: Floats, offset_m: float) -> Hypothesis:
-    belief = Belief.blank()
-    belief.restart(state.POSITION, [position.real, position.imag], START_SIGMA_M**2 * np.eye(2))
-    belief.restart(state.RATE, [0.0, 0.0], rate)
-    sigma = np.minimum(regime.calibration_sigma, 3.0)
-    belief.restart(
-        state.CALIBRATION, [offset_m if sigma[0] > 1 else 0.0, 0.0, 0.0], np.diag(sigma**2)
-    )
-    return Hypothesis(belief, regime, 0.0)
+def _log_prior(regime: Regime, place: Place) -> float:
+    """A hypothesis starts with only a slice of a wide offset prior, so it gets that slice's mass."""
+    sigma_m = regime.calibration_sigma[0]
+    slices = max(sigma_m / START_OFFSET_SIGMA_M, 1.0)
+    return regime.log_prior - 0.5 * (place.offset_m / sigma_m) ** 2 - math.log(slices)

@@ -9,6 +9,8 @@ Both are linear in the state, so an unknown heading is just a rate of zero with 
 
 from __future__ import annotations
 
+import cmath
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +19,9 @@ from ftm_localization.model.arrays import Floats
 
 # The most APs whose errors are remembered. A request on Android holds ten.
 SLOTS = 12
+
+# The variance of an angle that could be anything.
+UNKNOWN_YAW_RAD2 = math.pi**2 / 3
 
 X, Y, RATE_X, RATE_Y, OFFSET, SCALE, CURVE = range(7)
 # For each slot, the error that belongs to the place (m), and one that lasts from place to place,
@@ -50,6 +55,14 @@ class Belief:
     def position_variance_m2(self) -> float:
         return self.covariance.item(X, X) + self.covariance.item(Y, Y)
 
+    @property
+    def yaw_variance_rad2(self) -> float:
+        """Of the rate's angle."""
+        rate, item = self.rate, self.covariance.item
+        across = variance_along(1j * rate, item(2, 2), item(2, 3), item(3, 3))
+        size = abs(rate) ** 4
+        return across / size if across < UNKNOWN_YAW_RAD2 * size else UNKNOWN_YAW_RAD2
+
     def restart(self, part: slice, mean: Floats | list[float], covariance: Floats) -> None:
         """Forget a part of the state, and believe this of it instead."""
         self.mean[part] = mean
@@ -70,7 +83,20 @@ class Belief:
         self.mean[LASTING:] *= kept
         self.covariance[LASTING:] *= kept
         self.covariance[:, LASTING:] *= kept
-        self.covariance.reshape(-1)[LASTING * (SIZE + 1) :: SIZE + 1] += 1 - kept * kept
+        self.widen(slice(LASTING, SIZE), 1 - kept * kept)
+
+    def widen(self, part: slice, variances: Floats | float) -> None:
+        self.covariance.reshape(-1)[:: SIZE + 1][part] += variances
+
+    def turn(self, angle: float, variance_rad2: float) -> None:
+        """Turn the rate by an uncertain angle. A wide one leaves it zero: the heading is unknown."""
+        kept = math.exp(-0.5 * variance_rad2)
+        lost = 1 - kept * kept
+        matrix, noise = np.eye(4), np.zeros((4, 4))
+        matrix[RATE, RATE] = as_matrix(cmath.rect(kept, angle))
+        axes = np.array(as_matrix(cmath.rect(1.0, cmath.phase(self.rate) + angle)))
+        noise[RATE, RATE] = axes @ np.diag([lost * lost, lost * (2 - lost)]) @ axes.T / 2
+        self.transform(matrix, noise)
 
     def observe_rate(self, direction: complex, innovation: float, variance: float) -> None:
         """A Kalman update on the rate's component along a unit direction."""

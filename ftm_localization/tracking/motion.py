@@ -12,14 +12,16 @@ from ftm_localization.model.arrays import Floats
 from ftm_localization.model.scan import Scan
 from ftm_localization.model.screening import Reading, is_sane
 from ftm_localization.tracking import belief as state
-from ftm_localization.tracking.belief import Belief, as_matrix, variance_along
+from ftm_localization.tracking.belief import UNKNOWN_YAW_RAD2, Belief, as_matrix
 from ftm_localization.tracking.settings import TrackerSettings
 
 # A walker keeps their velocity for about this long.
-VELOCITY_MEMORY_S = 5.0
-PACE_MEMORY_S = 10.0
-PACE_GAIN = 1.0
-PACE_FLOOR = 0.3
+VELOCITY_MEMORY_S = 3.0
+PACE_MEMORY_S = 15.0
+PACE_GAIN = 0.8
+PACE_FLOOR = 0.09
+# Between two searches a walker may turn back at a line of APs, and seem to have crossed it.
+UNNOTICED_WALK_M2 = 2.0**2
 # Even a phone that is held still sways, and people pass by it.
 SWAY_M_S = 0.1
 # Wheels wear and tyres are pumped: odometry's scale is good to a few percent over this distance.
@@ -30,8 +32,6 @@ TIME_NOISE = 0.001
 MAX_SPEED_M_S, MAX_STEP_M = 15.0, 2.0
 # While its odometry is missing, a robot may move and turn this much in a second.
 BLIND_M2_PER_S, BLIND_RAD2_PER_S = 1.0, 0.25
-# The variance of an angle that could be anything.
-UNKNOWN_YAW_RAD2 = math.pi**2 / 3
 
 
 class Estimate(NamedTuple):
@@ -46,8 +46,9 @@ class Walking:
     def __init__(self, settings: TrackerSettings) -> None:
         self._speed_m2_s2 = self._pace_m2_s2 = settings.walking_speed**2
         self.blind = False
+        self.unnoticed_m2 = UNNOTICED_WALK_M2
 
-    def rate_prior(self) -> Floats:
+    def rate_covariance(self) -> Floats:
         return self._speed_m2_s2 * np.eye(2)
 
     def advance(self, beliefs: list[Belief], scan: Scan, elapsed_s: float) -> float:
@@ -77,17 +78,24 @@ class Walking:
         """The antenna, headed the way it goes."""
         return _estimate(belief, -lag_s, 0.0)
 
+    def place(self, belief: Belief, pose: Estimate) -> None:
+        """Believe that the antenna is at a given place."""
+        belief.restart(
+            state.POSITION, [pose.position.real, pose.position.imag], pose.covariance[:2, :2]
+        )
+
 
 class Driving:
     """Odometry of any base: only the antenna's steps in the odometry frame matter."""
 
     def __init__(self, settings: TrackerSettings) -> None:
         self._settings = settings
-        self._antenna, self._yaw, self._segment = 0j, 0.0, -1
+        self._antenna, self._arm, self._yaw, self._segment = 0j, 0j, 0.0, -1
         self._blind_s = 0.0
         self.blind = True  # the last scan had no odometry
+        self.unnoticed_m2 = 0.0
 
-    def rate_prior(self) -> Floats:
+    def rate_covariance(self) -> Floats:
         return 0.5 * np.eye(2)
 
     def advance(self, beliefs: list[Belief], scan: Scan, elapsed_s: float) -> float:
@@ -103,9 +111,9 @@ class Driving:
         restarted = jumped or scan.odometry_segment != self._segment
         if restarted:
             for belief in beliefs:
-                _turn(belief, -turn, BLIND_RAD2_PER_S * (elapsed_s + self._blind_s) ** 2)
+                belief.turn(-turn, BLIND_RAD2_PER_S * (elapsed_s + self._blind_s) ** 2)
         self._antenna, self._yaw, self._segment = antenna, odometry[2], scan.odometry_segment
-        self._blind_s = 0.0
+        self._arm, self._blind_s = antenna - complex(*odometry[:2]), 0.0
         if restarted or was_blind:
             return self._wander(beliefs, elapsed_s)
         if step or turn:
@@ -128,13 +136,17 @@ class Driving:
             step = complex(*odometry[:2]) - self._antenna
             if abs(step) <= MAX_STEP_M + MAX_SPEED_M_S * lag_s + math.hypot(*scan.antenna_offset_m):
                 return _estimate(belief, step, odometry[2])
-        estimate = _estimate(belief, -_arm(self._yaw, scan), self._yaw)
+        estimate = _estimate(belief, -self._arm, self._yaw)
         turned_rad2 = estimate.covariance[2, 2] + BLIND_RAD2_PER_S * (self._blind_s + lag_s) ** 2
         estimate.covariance[2, 2] = min(turned_rad2, UNKNOWN_YAW_RAD2)
         return estimate
 
-    def place(self, belief: Belief, scan: Scan, pose: Estimate) -> None:
-        """Believe that the base stands at a given pose."""
+    def place(self, belief: Belief, pose: Estimate) -> None:
+        """Believe that the base stood at a given pose at the last scan."""
+        antenna = pose.position + self._arm * cmath.rect(1.0, pose.yaw - self._yaw)
+        belief.restart(state.POSITION, [antenna.real, antenna.imag], pose.covariance[:2, :2])
+        belief.restart(state.RATE, [1.0, 0.0], np.diag([SCALE_SIGMA**2, 0.0]))
+        belief.turn(pose.yaw - self._yaw, pose.covariance[2, 2])
 
     def _drive(self, belief: Belief, step: complex, turn: float, elapsed_s: float) -> None:
         settings, length_m, rate = self._settings, abs(step), belief.rate
@@ -154,7 +166,7 @@ class Driving:
             np.array([[1, 0, *upper], [0, 1, *lower], [0, 0, 1, 0], [0, 0, 0, 1]]), noise
         )
         if rate and length_m:
-            yaw_rad2 = _yaw_variance(belief)
+            yaw_rad2 = belief.yaw_variance_rad2
             if yaw_rad2 < 0.5:
                 variance = (SCALE_SIGMA**2 * SCALE_MEMORY_M + 2 * yaw_rad2**2) / length_m
                 belief.observe_rate(rate / abs(rate), 1 - 0.5 * yaw_rad2 - abs(rate), variance)
@@ -162,9 +174,7 @@ class Driving:
     @staticmethod
     def _wander(beliefs: list[Belief], elapsed_s: float) -> float:
         for belief in beliefs:
-            belief.covariance[state.POSITION, state.POSITION] += (
-                BLIND_M2_PER_S * elapsed_s * max(elapsed_s, 1.0) * np.eye(2)
-            )
+            belief.widen(state.POSITION, BLIND_M2_PER_S * elapsed_s * max(elapsed_s, 1.0))
         return math.sqrt(BLIND_M2_PER_S) * elapsed_s
 
 
@@ -174,36 +184,14 @@ def sane_odometry(scan: Scan) -> tuple[float, float, float] | None:
     return None
 
 
-def _arm(yaw: float, scan: Scan) -> complex:
-    offset = scan.antenna_offset_m
-    return complex(*offset) * cmath.rect(1.0, yaw) if is_sane(offset) else 0j
-
-
 def _antenna(odometry: tuple[float, float, float], scan: Scan) -> complex:
-    return complex(odometry[0], odometry[1]) + _arm(odometry[2], scan)
-
-
-def _turn(belief: Belief, angle: float, variance_rad2: float) -> None:
-    """Turn the rate by an uncertain angle. A wide one leaves a rate of zero: heading unknown."""
-    kept, rate = math.exp(-0.5 * variance_rad2), belief.rate
-    matrix, noise = np.eye(4), np.zeros((4, 4))
-    matrix[state.RATE, state.RATE] = as_matrix(cmath.rect(kept, angle))
-    lost = 1 - kept * kept
-    axes = np.array(as_matrix(cmath.rect(1.0, cmath.phase(rate) + angle)))
-    noise[state.RATE, state.RATE] = axes @ np.diag([lost * lost, lost * (2 - lost)]) @ axes.T / 2
-    belief.transform(matrix, noise)
-
-
-def _yaw_variance(belief: Belief) -> float:
-    rate, item = belief.rate, belief.covariance.item
-    across = variance_along(1j * rate, item(2, 2), item(2, 3), item(3, 3))
-    size = abs(rate) ** 4
-    return across / size if across < UNKNOWN_YAW_RAD2 * size else UNKNOWN_YAW_RAD2
+    x, y, yaw = odometry
+    return complex(x, y) + complex(*scan.antenna_offset_m) * cmath.rect(1.0, yaw)
 
 
 def _estimate(belief: Belief, shift: complex, yaw: float) -> Estimate:
     """The point at a shift from the antenna, and the rate's angle plus a yaw."""
-    rate, yaw_rad2 = belief.rate, _yaw_variance(belief)
+    rate, yaw_rad2 = belief.rate, belief.yaw_variance_rad2
     by_rate = 1j * rate / abs(rate) ** 2 if yaw_rad2 < UNKNOWN_YAW_RAD2 else 0j
     upper, lower = as_matrix(shift)
     jacobian = np.array([[1, 0, *upper], [0, 1, *lower], [0, 0, by_rate.real, by_rate.imag]])

@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ftm_localization.model.arrays import Floats
 from ftm_localization.model.error_model import GARBAGE_DENSITY_PER_M
-from ftm_localization.tracking.ranging import Sighting
+from ftm_localization.tracking.sightings import Sighting
 from ftm_localization.tracking.site import Site
 
 # The shortest ranges are the likeliest to be direct, so their circles are the ones crossed.
@@ -17,6 +18,10 @@ CROSSED_RANGES = 6
 CROSSING_VARIANCE_M2 = 0.5**2
 # Places closer than this lead a filter to the same answer.
 DISTINCT_M = 3.0
+# Offsets are tried over this many standard deviations each way, in steps near the ranges' noise.
+OFFSET_SIGMAS, OFFSET_STEP_M, MAX_OFFSET_STEPS = 2.5, 1.5, 25
+
+Points = NDArray[np.complex128]
 
 
 class Place(NamedTuple):
@@ -29,52 +34,52 @@ class Search:
     """Scores places by one range to each AP, as if their errors were independent."""
 
     def __init__(self, sightings: list[Sighting], site: Site, scale_sigma: float = 0.0) -> None:
-        sightings = sorted(sightings, key=lambda sighting: sighting.range_m)
-        self._centre = np.array([s.landmark.position for s in sightings])
-        self._range_m = np.array([s.range_m for s in sightings])
-        self._rise_m2 = np.array([s.rise_m for s in sightings]) ** 2
-        self._slack_m2 = np.array(
+        """The sightings come best first, and `scale_sigma` is how far their scale may be off."""
+        landmarks = [s.landmark for s in sightings]
+        self._site, self._scale_sigma = site, scale_sigma
+        self._centre = np.array([ap.position for ap in landmarks])
+        self._alternative = np.array(
+            [ap.position if ap.alternative is None else ap.alternative for ap in landmarks]
+        )
+        self._range_m, rise_m, self._slack_m2, xx, _, yy = np.array(
             [
-                s.slack_m2
-                + s.reported_m2
-                + 0.5 * (s.landmark.covariance[0] + s.landmark.covariance[2])
+                (s.range_m, s.rise_m, s.slack_m2 + s.reported_m2, *s.landmark.covariance)
                 for s in sightings
             ]
-        )
-        alternatives = [s.landmark.alternative for s in sightings]
-        self._alternative = None
-        if any(a is not None for a in alternatives):
-            self._alternative = np.array(
-                [c if a is None else a for a, c in zip(alternatives, self._centre)]
-            )
-        self._site, self._scale_sigma = site, scale_sigma
+        ).T
+        self._rise_m2 = rise_m**2
+        self._slack_m2 += CROSSING_VARIANCE_M2 + 0.5 * (xx + yy)
 
-    def places(self, offsets_m: Floats, count: int, log_prior: Floats | float = 0.0) -> list[Place]:
-        """The best distinct crossings of two circles, over these offsets."""
+    def places(self, count: int, offset_sigma_m: float = 0.0) -> list[Place]:
+        """The best distinct crossings of two circles, over the offsets that the ranges may share."""
+        reach_m = OFFSET_SIGMAS * offset_sigma_m
+        steps = min(int(reach_m / OFFSET_STEP_M), MAX_OFFSET_STEPS)
+        offsets_m = np.linspace(-reach_m, reach_m, 2 * steps + 1) if steps else np.zeros(1)
         crossings = self._crossings(offsets_m)
-        offset_m = np.repeat(offsets_m, crossings.shape[1])
-        position = crossings.ravel()
-        score = (self.score(position, offset_m).reshape(crossings.shape).T + log_prior).T.ravel()
+        position, offset_m = crossings.ravel(), np.repeat(offsets_m, crossings.shape[1])
+        score = self.score(position, offset_m)
+        if steps:
+            score -= 0.5 * (offset_m / offset_sigma_m) ** 2
         found: list[Place] = []
         while len(found) < count and np.isfinite(score[best := int(score.argmax())]):
             found.append(Place(complex(position[best]), float(offset_m[best]), float(score[best])))
             score[np.abs(position - position[best]) < DISTINCT_M] = -np.inf
         return found
 
-    def score(self, position: Floats, offset_m: Floats) -> Floats:
+    def score(self, position: Points, offset_m: Floats) -> Floats:
         density = self._density(self._centre, position, offset_m)
-        if self._alternative is not None:
+        if (self._alternative != self._centre).any():
             density = 0.5 * (density + self._density(self._alternative, position, offset_m))
         return np.asarray(np.log(density + GARBAGE_DENSITY_PER_M).sum(axis=1))
 
-    def _density(self, centre: Floats, position: Floats, offset_m: Floats) -> Floats:
+    def _density(self, centre: Points, position: Points, offset_m: Floats) -> Floats:
         distance_m = np.sqrt(np.abs(position[:, None] - centre) ** 2 + self._rise_m2)
-        blur_m2 = CROSSING_VARIANCE_M2 + self._slack_m2 + (self._scale_sigma * distance_m) ** 2
+        blur_m2 = self._slack_m2 + (self._scale_sigma * distance_m) ** 2
         error_m = self._range_m - offset_m[:, None] - distance_m
         mixture = self._site.mixture(distance_m.ravel(), blur_m2.ravel())
         return np.asarray(mixture.densities(error_m.ravel()).sum(axis=0).reshape(error_m.shape))
 
-    def _crossings(self, offsets_m: Floats) -> Floats:
+    def _crossings(self, offsets_m: Floats) -> Points:
         """(offsets, crossings). Circles that miss each other give the point between them."""
         crossed = min(len(self._centre), CROSSED_RANGES)
         first, second = np.nonzero(~np.eye(crossed, dtype=bool))

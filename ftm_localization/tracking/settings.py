@@ -51,6 +51,13 @@ class TrackerSettings(Settings):
         low=0.1,
         high=100.0,
     )
+    degraded_yaw_sigma: float = setting(
+        0.5,
+        "With odometry, the state is degraded while the yaw's standard deviation is above this.",
+        unit="rad",
+        low=0.01,
+        high=10.0,
+    )
     max_devices: int = setting(
         500, "The most devices that are followed at once.", low=1, high=100_000
     )

@@ -12,6 +12,7 @@ from ftm_localization.model.arrays import Floats
 from ftm_localization.model.bssid import bssid_number, bssid_text
 from ftm_localization.model.error_model import Mixture
 from ftm_localization.model.screening import MAX_RANGE_M
+from ftm_localization.tracking.belief import variance_along
 
 # A tape measure on a floor plan.
 SURVEY_VARIANCE_M2 = 0.1**2
@@ -32,6 +33,15 @@ class Landmark(NamedTuple):
     covariance: tuple[float, float, float]
     offset_m: float
     alternative: complex | None
+
+    def variances_m2(self, antenna: complex) -> tuple[float, float]:
+        """Of the distance from here: by the AP's covariance, and by its having another place."""
+        away = antenna - self.position
+        flat_m = abs(away)
+        along_m2 = variance_along(away / flat_m if flat_m else 1, *self.covariance)
+        if self.alternative is None:
+            return along_m2, 0.0
+        return along_m2, (abs(antenna - self.alternative) - flat_m) ** 2
 
 
 class Rung(NamedTuple):
@@ -90,6 +100,9 @@ class Site:
         xx, xy, yy = ap.covariance or (SURVEY_VARIANCE_M2, 0.0, SURVEY_VARIANCE_M2)
         if ambiguous and alternative is None:
             xx, yy = xx + DOUBT_VARIANCE_M2, yy + DOUBT_VARIANCE_M2
+        # A covariance that was rounded on its way here may not be quite positive.
+        xx, yy = abs(xx), abs(yy)
+        xy = math.copysign(min(abs(xy), 0.999 * math.sqrt(xx * yy)), xy)
         view = bssid_number(first_here.bssid)
         return Landmark(bssid, view, position, ap.z, (xx, xy, yy), ap.offset_m, alternative)
 

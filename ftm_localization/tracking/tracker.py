@@ -7,82 +7,87 @@ import math
 
 import numpy as np
 
+from ftm_localization.errors import FtmError
 from ftm_localization.model.ap_map import ApMap
 from ftm_localization.model.arrays import Floats
 from ftm_localization.model.bssid import bssid_text
-from ftm_localization.model.calibration import DEFAULT_HEIGHT_M, Device
 from ftm_localization.model.pose import Pose, TrackingState
 from ftm_localization.model.scan import Scan
 from ftm_localization.model.screening import RangeScreen, is_sane
-from ftm_localization.tracking import belief as state
-from ftm_localization.tracking.bank import Bank, Regime
-from ftm_localization.tracking.motion import Driving, Walking, sane_odometry
-from ftm_localization.tracking.ranging import Sighting
+from ftm_localization.tracking.bank import Bank
+from ftm_localization.tracking.belief import UNKNOWN_YAW_RAD2
+from ftm_localization.tracking.hypothesis import regimes_of
+from ftm_localization.tracking.motion import Driving, Estimate, Walking, sane_odometry
 from ftm_localization.tracking.settings import TrackerSettings
+from ftm_localization.tracking.sightings import RECENT_S, RecentSightings, Sighting, sight
 from ftm_localization.tracking.site import Site
 
-MAX_LATE_S = 3.0
-RECENT_S = 6.0
-SEARCH_PERIOD_S = 3.0
-VAGUE_M = 5.0
-INFLATION = 1.0
+# An older range is of no more use. Two such scans in a row mean that time has jumped back.
+MAX_LATE_S = 5.0
+# After this long a gap, nothing is known of the position anyway.
+MAX_GAP_S = 600.0
+# How often rivals are looked for, and how often while lost or vague.
+SEARCH_PERIOD_S, URGENT_PERIOD_S = 3.0, 0.5
+# A belief wider than this is too wide to linearize: the search takes over.
+VAGUE_M2 = 7.0**2
+# Added to the covariance while lost: the device is somewhere else in the building.
+LOST_M2 = 10.0**2
+# Bounds on the standard deviations of a given pose: neither exact nor too wide to refine.
+GIVEN_SIGMA_M, GIVEN_SIGMA_RAD = (0.1, 5.0), (0.02, 10.0)
 FLOOR_M = 0.0
-UNKNOWN = [
-    Regime(0.0, (0.3, 0.01, 0.003), 1.0),
-    Regime(-3.0, (2.0, 0.03, 0.01), 1.0),
-    Regime(-4.0, (3.0, 0.12, 0.08), 0.1),
-    Regime(-5.0, (20.0, 0.1, 0.03), 1.0),
-]
+FIX_APS = 3
 
 
 class Tracker:
-    """Follows one device."""
+    """Follows one device. It owns no clock: time comes with the scans."""
 
     def __init__(self, device: str, settings: TrackerSettings, use_odometry: bool) -> None:
-        self.device, self._settings, self.use_odometry = device, settings, use_odometry
+        self.device, self.use_odometry, self._settings = device, use_odometry, settings
         self.screen = RangeScreen()
-        self.map_to_odom: tuple[float, float, float] | None = None
+        self.map_to_odom: tuple[float, float, float] | None = None  # x, y, yaw
         self._site = Site(ApMap())
-        self._known: Device | None = None
-        self._motion: Driving | Walking = (Driving if use_odometry else Walking)(settings)
-        self._now_s = -math.inf
-        self._stale = False
-        self._recent: dict[int, tuple[float, Sighting]] = {}
-        self._given: tuple[complex, float, Floats] | None = None
-        self.reinitialize()
+        self._motion = Driving(settings) if use_odometry else Walking(settings)
+        self._now_s, self._stale = -math.inf, False
+        self._given: Estimate | None = None
+        self._start_over()
 
     @property
     def ranges(self) -> dict[str, float]:
         """The latest calibrated range to each AP in use, along the floor, by BSSID."""
+        latest = [s for s in self._recent.by_view.values() if self._now_s - s.stamp_s < RECENT_S]
+        if self._bank.hypotheses:
+            latest = [self._bank.hypotheses[0].corrected(s) for s in latest]
         return {
-            bssid_text(s.landmark.bssid): math.sqrt(max(max(s.range_m, 0) ** 2 - s.rise_m**2, 0.0))
-            for _, s in self._recent.values()
+            bssid_text(s.landmark.bssid): math.sqrt(
+                max(s.range_m * abs(s.range_m) - s.rise_m**2, 0)
+            )
+            for s in latest
         }
 
     def set_map(self, ap_map: ApMap) -> None:
         """Another map id starts over. A new revision does not jump."""
-        if ap_map.map_id != self._site.map.map_id:
-            self.reinitialize()
+        old, self._site = self._site.map, Site(ap_map)
+        if ap_map.map_id != old.map_id:
+            self._start_over()
             self.map_to_odom = None
-        self._site = Site(ap_map)
-        known, self._known = self._known, ap_map.by_device.get(self.device)
-        if self._known != known:
-            regime = self._regimes()[0]
-            for h in self._bank.hypotheses:
-                h.regime = regime
-                h.belief.restart(
-                    state.CALIBRATION, [0, 0, 0], np.diag(regime.calibration_sigma) ** 2
-                )
+        device = ap_map.by_device.get(self.device)
+        previous = old.by_device.get(self.device)
+        if (device and device.calibration) != (previous and previous.calibration):
+            self._recent = RecentSightings()
+            for hypothesis in self._bank.hypotheses:
+                hypothesis.recalibrate(regimes_of(device)[0])
 
     def reinitialize(self) -> None:
-        self._bank = Bank()
-        self._recent = {}
-        self._state = TrackingState.INITIALIZING
-        self._heard_s = self._searched_s = -math.inf
-        self._first_s = math.inf
+        """Forget the pose, and search the whole map again."""
+        self._given = None
+        self._start_over()
 
     def set_pose(self, x: float, y: float, yaw: float, covariance: Floats) -> None:
-        self._given = complex(x, y), yaw, covariance
+        """Start from this pose, with its (3, 3) covariance, at the next scan."""
+        if not is_sane((x, y, yaw)) or np.isnan(covariance).any():
+            raise FtmError("the pose or its covariance is not a finite number")
+        low, high = np.transpose([GIVEN_SIGMA_M, GIVEN_SIGMA_M, GIVEN_SIGMA_RAD]) ** 2
+        self._given = Estimate(complex(x, y), yaw, np.diag(np.diag(covariance).clip(low, high)))
 
     def state(self, now_s: float) -> TrackingState:
         if self._state is TrackingState.OK and now_s - self._heard_s > self._settings.range_timeout:
@@ -90,134 +95,104 @@ class Tracker:
         return self._state
 
     def update(self, scan: Scan) -> Pose | None:
-        """The pose at the scan's time, or None before the first fix."""
-        if scan.device != self.device or not is_sane((scan.stamp_s,)):
+        """The pose at the scan's time. None before the first fix, and for another device's scan."""
+        if scan.device != self.device or not self._advance(scan):
             return None
+        now_s, ap_map = self._now_s, self._site.map
+        sightings = sight(
+            [r for r in self.screen.readings(scan) if abs(now_s - r.stamp_s) <= MAX_LATE_S],
+            self._site,
+            ap_map.by_device.get(self.device),
+            scan.height_m,
+            lambda reading: self._motion.shift(scan, reading, now_s - reading.stamp_s),
+        )
+        if sightings:
+            self._heard_s, self._first_heard_s = now_s, min(self._first_heard_s, now_s)
+            self._recent.add(sightings, now_s)
+            self._correct(sightings)
+        return self._pose(scan) if self._bank.hypotheses else None
+
+    def _start_over(self) -> None:
+        self._bank = Bank(self._motion.rate_covariance())
+        self._recent = RecentSightings()
+        self._state, self._lost = TrackingState.INITIALIZING, False
+        self._heard_s = self._searched_s = -math.inf
+        self._first_heard_s = math.inf
+
+    def _advance(self, scan: Scan) -> bool:
+        """Predict up to the scan's time. False if the scan is of no use."""
+        if not is_sane((scan.stamp_s,)):
+            return False
         if scan.stamp_s < self._now_s - MAX_LATE_S:
             if not self._stale:
                 self._stale = True
-                return None
-            self.reinitialize()
+                return False
             self._now_s = -math.inf
+            self._start_over()
         self._stale = False
-        bank = self._bank
         if scan.stamp_s >= self._now_s:
-            elapsed_s = min(scan.stamp_s - self._now_s, 3600.0)
-            bank.travel(self._motion.advance([h.belief for h in bank.hypotheses], scan, elapsed_s))
+            beliefs = [hypothesis.belief for hypothesis in self._bank.hypotheses]
+            elapsed_s = min(scan.stamp_s - self._now_s, MAX_GAP_S)
+            self._bank.travel(self._motion.advance(beliefs, scan, elapsed_s))
             self._now_s = scan.stamp_s
-        sightings = self._sightings(scan)
-        if sightings:
-            self._heard_s = self._now_s
-            self._first_s = min(self._first_s, self._now_s)
-            self._correct(sightings)
-        return self._pose(scan) if bank.hypotheses else None
-
-    def _regimes(self) -> list[Regime]:
-        if self._known:
-            return [Regime(0.0, (math.hypot(0.1, self._known.offset_sigma_m), 0.003, 0.001), 1.0)]
-        return UNKNOWN
+        if self._given and not self._motion.blind:
+            regime = regimes_of(self._site.map.by_device.get(self.device))[0]
+            self._motion.place(self._bank.seed(regime).belief, self._given)
+            self._given, self._lost, self._searched_s = None, False, self._now_s
+        return True
 
     def _correct(self, sightings: list[Sighting]) -> None:
-        bank, site, rate = self._bank, self._site, self._motion.rate_prior()
-        if not bank.hypotheses or bank.hypotheses[0].belief.position_variance_m2 > 2 * VAGUE_M**2:
-            recent = self._window()
-            if len(recent) >= 3 or (
-                len(recent) == 2 and not bank.hypotheses and self._now_s - self._first_s > RECENT_S
-            ):
-                bank.start(recent, site, self._regimes(), rate)
-                self._searched_s = self._now_s
-                return
-            if not bank.hypotheses:
-                return
+        bank, site, now_s = self._bank, self._site, self._now_s
+        heard = len(self._recent.by_view)
+        vague = bank.hypotheses and bank.hypotheses[0].belief.position_variance_m2 > VAGUE_M2
+        if vague and heard >= FIX_APS:
+            bank.hypotheses.clear()
+        if not bank.hypotheses:
+            # Two APs leave a mirror image, which is still worth having if no third turns up.
+            if heard >= FIX_APS - (now_s - self._first_heard_s > RECENT_S):
+                regimes = regimes_of(site.map.by_device.get(self.device))
+                bank.start(self._recent.as_of(now_s), site, regimes)
+                self._searched_s = now_s
+            return
         bank.update(sightings, site)
-        lost = self._lost()
-        if self._now_s - self._searched_s > (0.5 if lost else SEARCH_PERIOD_S):
-            recent = self._window()
-            if len(recent) >= 2:
-                self._searched_s = self._now_s
-                bank.challenge(
-                    recent, site, rate, not self.use_odometry, UNKNOWN[2:] if lost else []
-                )
-
-    def _lost(self) -> bool:
-        misfit = self._bank.hypotheses[0].misfit
-        count = sum(misfit.get(view, False) for view in self._recent)
-        return count >= max(2, 0.25 * len(self._recent))
-
-    def _window(self) -> list[Sighting]:
-        self._recent = {v: r for v, r in self._recent.items() if self._now_s - r[0] < RECENT_S}
-        window = [
-            s._replace(shift=0j, slack_m2=(self._now_s - stamp_s) ** 2 * 0.5)
-            for stamp_s, s in self._recent.values()
-        ]
-        return sorted(window, key=lambda s: s.range_m)[: state.SLOTS]
-
-    def _sightings(self, scan: Scan) -> list[Sighting]:
-        site, device = self._site, self._known
-        pairs = [
-            (r, landmark)
-            for r in self.screen.readings(scan)
-            if (landmark := site.landmark(r.bssid)) and abs(self._now_s - r.stamp_s) <= MAX_LATE_S
-        ]
-        if not pairs:
-            return []
-        range_m, std_m = np.array([r[2:4] for r, _ in pairs]).T
-        model = site.map.error_model
-        scale = np.full(len(pairs), device.noise_scale if device else 1.0)
-        reported = np.zeros(len(pairs)) if device else np.fmax(std_m**2, 0.0)
-        if model.deviation_power:
-            scale *= model.deviation_ratio(std_m) ** model.deviation_power
-        if device:
-            range_m = device.calibration.true_range(range_m)
-        height_m = scan.height_m
-        if not is_sane((height_m,)):
-            height_m = (
-                device.height_m if device and is_sane((device.height_m,)) else DEFAULT_HEIGHT_M
-            )
-        by_view: dict[int, Sighting] = {}
-        for r, s, q, (reading, landmark) in sorted(
-            zip(range_m.tolist(), scale.tolist(), reported.tolist(), pairs), key=lambda t: t[0]
-        ):
-            if landmark.view not in by_view and len(by_view) < state.SLOTS:
-                rise_m = 0.0 if landmark.z is None else landmark.z - height_m
-                shift = self._motion.shift(scan, reading, self._now_s - reading.stamp_s)
-                by_view[landmark.view] = sighting = Sighting(
-                    landmark, r - landmark.offset_m, rise_m, s, q, *shift
-                )
-                self._recent[landmark.view] = reading.stamp_s, sighting
-        return list(by_view.values())
+        self._lost = bank.is_lost(list(self._recent.by_view.values()))
+        period_s = URGENT_PERIOD_S if self._lost else SEARCH_PERIOD_S
+        if heard > 1 and now_s - self._searched_s > period_s:
+            self._searched_s = now_s
+            bank.challenge(self._recent.as_of(now_s), site, self._motion.unnoticed_m2)
 
     def _pose(self, scan: Scan) -> Pose:
-        best, *others = self._bank.hypotheses
-        position, yaw, covariance = self._motion.estimate(
-            best.belief, scan, self._now_s - scan.stamp_s
-        )
-        covariance *= INFLATION
+        best, *rivals = self._bank.hypotheses
+        lag_s = self._now_s - scan.stamp_s
+        position, yaw, covariance = self._motion.estimate(best.belief, scan, lag_s)
+        # The covariance is about the best hypothesis, and reaches out to its rivals.
+        shares = [math.exp(rival.log_weight) for rival in rivals]
+        for rival, share in zip(rivals, shares):
+            apart = rival.belief.position - best.belief.position
+            turn = cmath.phase(rival.belief.rate * best.belief.rate.conjugate())
+            spread = np.array([[apart.real], [apart.imag]])
+            covariance[:2, :2] += share / (1 + sum(shares)) * spread * spread.T
+            covariance[2, 2] += share / (1 + sum(shares)) * turn * turn
+        if self._lost:
+            covariance += np.diag([LOST_M2, LOST_M2, UNKNOWN_YAW_RAD2])
         covariance[0, 0] += FLOOR_M**2
         covariance[1, 1] += FLOOR_M**2
-        total = 1 + sum(math.exp(h.log_weight) for h in others)
-        for h in others:
-            apart = h.belief.position - best.belief.position
-            v = np.array([apart.real, apart.imag, 0.0])
-            covariance += math.exp(h.log_weight) / total * v[:, None] * v
-        sigma_m = math.sqrt(covariance[0, 0] + covariance[1, 1])
-        if self._lost():
-            self._state = TrackingState.LOST
-        elif sigma_m > self._settings.degraded_sigma or self._motion.blind:
-            self._state = TrackingState.DEGRADED
-        else:
-            self._state = TrackingState.OK
-        odometry = sane_odometry(scan)
-        if self.use_odometry and odometry:
+        self._state = self._judge(covariance)
+        if self.use_odometry and (odometry := sane_odometry(scan)) and not lag_s:
             turn = math.remainder(yaw - odometry[2], math.tau)
             origin = position - complex(*odometry[:2]) * cmath.rect(1.0, turn)
             self.map_to_odom = origin.real, origin.imag, turn
-        return Pose(
-            scan.stamp_s,
-            self.device,
-            position.real,
-            position.imag,
-            yaw,
-            covariance,
-            self.state(scan.stamp_s),
-        )
+        state = self.state(scan.stamp_s)
+        return Pose(scan.stamp_s, self.device, position.real, position.imag, yaw, covariance, state)
+
+    def _judge(self, covariance: Floats) -> TrackingState:
+        if self._lost:
+            return TrackingState.LOST
+        settings = self._settings
+        unsure = covariance.item(0, 0) + covariance.item(1, 1) > settings.degraded_sigma**2
+        if self.use_odometry:
+            unsure |= self._motion.blind or covariance.item(2, 2) > settings.degraded_yaw_sigma**2
+        if not unsure:
+            return TrackingState.OK
+        starting = self._state is TrackingState.INITIALIZING
+        return TrackingState.INITIALIZING if starting else TrackingState.DEGRADED

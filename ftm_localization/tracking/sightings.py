@@ -1,0 +1,98 @@
+"""From one device's scans to calibrated ranges that any hypothesis can use."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ftm_localization.model.calibration import DEFAULT_HEIGHT_M, Device
+from ftm_localization.model.screening import Reading
+from ftm_localization.tracking.belief import SLOTS
+from ftm_localization.tracking.site import Landmark, Site
+
+# Radios that range one AP at a time take this long to get round three or four.
+RECENT_S = 7.0
+# How fast a range goes out of date when the device's motion is not known.
+AGEING_M2_PER_S2 = 0.5
+MAX_HEIGHT_M = 1000.0
+
+
+class Sighting(NamedTuple):
+    range_m: float  # calibrated by the map, less the AP's offset
+    landmark: Landmark
+    stamp_s: float
+    rise_m: float  # of the AP above the antenna
+    noise: float  # scales the direct path's variance
+    reported_m2: float  # the least noise that the radio's own deviation allows
+    shift: complex  # from the belief's time to the range's: see `belief`
+    slack_m2: float  # how far the antenna may have strayed from that shift
+
+
+def sight(
+    readings: list[Reading],
+    site: Site,
+    device: Device | None,
+    height_m: float,
+    shift_of: Callable[[Reading], tuple[complex, float]],
+) -> list[Sighting]:
+    """One range to each usable AP, shortest first: those are the likeliest to be direct."""
+    used = [(r, landmark) for r in readings if (landmark := site.landmark(r.bssid))]
+    if not used:
+        return []
+    model = site.map.error_model
+    range_m, std_m = np.array([(r.range_m, r.std_m) for r, _ in used]).T
+    noise = np.full(len(used), device.noise_scale**2 if device else 1.0)
+    if model.deviation_power:
+        noise *= model.deviation_ratio(std_m) ** (2 * model.deviation_power)
+    if device:
+        range_m = device.calibration.true_range(range_m)
+    # A device that the map does not know may be noisier than the error model says.
+    reported_m2 = [0.0] * len(used) if device else np.fmax(std_m * std_m, 0.0).tolist()
+    if not abs(height_m) < MAX_HEIGHT_M:
+        known = device and abs(device.height_m) < MAX_HEIGHT_M
+        height_m = device.height_m if device and known else DEFAULT_HEIGHT_M
+    sightings = [
+        Sighting(
+            true_m - landmark.offset_m,
+            landmark,
+            reading.stamp_s,
+            0.0 if landmark.z is None else landmark.z - height_m,
+            scale,
+            least_m2,
+            *shift_of(reading),
+        )
+        for (reading, landmark), true_m, scale, least_m2 in zip(
+            used, range_m.tolist(), noise.tolist(), reported_m2
+        )
+    ]
+    by_view: dict[int, Sighting] = {}
+    for sighting in sorted(sightings, key=_length):
+        by_view.setdefault(sighting.landmark.view, sighting)
+    return list(by_view.values())[:SLOTS]
+
+
+class RecentSightings:
+    """The latest range to each AP: enough for a fix even where a scan holds only one."""
+
+    def __init__(self) -> None:
+        self.by_view: dict[int, Sighting] = {}
+
+    def add(self, sightings: list[Sighting], now_s: float) -> None:
+        self.by_view = {v: s for v, s in self.by_view.items() if now_s - s.stamp_s < RECENT_S}
+        for sighting in sightings:
+            self.by_view[sighting.landmark.view] = sighting
+
+    def as_of(self, now_s: float) -> list[Sighting]:
+        """As if all were taken now, the older ones with more slack."""
+        aged = [
+            s._replace(shift=0j, slack_m2=AGEING_M2_PER_S2 * (now_s - s.stamp_s) ** 2)
+            for s in self.by_view.values()
+        ]
+        return sorted(aged, key=lambda s: s.range_m + 3 * math.sqrt(s.slack_m2))[:SLOTS]
+
+
+def _length(sighting: Sighting) -> float:
+    return sighting.range_m
