@@ -19,6 +19,8 @@ from ftm_localization.model.screening import RangeScreen
 
 APS_PER_SCAN, REACH_M = 10, 35.0  # what one Android request holds, and how far it carries indoors
 MAX_STEP_S = 2.0  # poses further apart give no velocity
+# Delays only lengthen, so an uncalibrated device's own offset shows among its low residuals.
+DIRECT_PERCENTILE = 25
 _ERROR_GRID_M = np.arange(-5.0, 30.0, 0.05)
 _DISTANCE_GRID_M = np.linspace(0.0, REACH_M, 15)
 
@@ -30,23 +32,11 @@ def residuals(
     by_device = defaultdict(list)
     for scan in scans:
         by_device[scan.device].append(scan)
-    parts = defaultdict(list)
-    for device, own in by_device.items():
-        screen = RangeScreen()
-        rows = [(k, *each[:3]) for k, scan in enumerate(own) for each in screen.readings(scan)]
-        index, stamp_s, bssid, raw_m = np.reshape(rows, (-1, 4)).T
-        place, velocity = (part[index.astype(int)] for part in _antenna(own, tracks.get(device)))
-        scan_s, height_m = np.array([(s.stamp_s, s.height_m) for s in own])[index.astype(int)].T
-        antenna = place + velocity * (stamp_s - scan_s)
-        height_m = np.nan_to_num(height_m, nan=DEFAULT_HEIGHT_M)
-        range_m = ap_map.by_device.get(device, Device(device)).calibration.true_range(raw_m)
-        for number in np.unique(bssid):
-            name, heard = bssid_text(int(number)), bssid == number
-            ap = ap_map.by_bssid.get(name, AccessPoint(name))
-            level_m = np.abs(antenna[heard] - complex(*ap.position or (np.nan,)))
-            distance_m = np.hypot(level_m, 0.0 if ap.z is None else ap.z - height_m[heard])
-            parts[name].append(range_m[heard] - ap.offset_m - distance_m)
-    return {name: np.concatenate(each) for name, each in parts.items()}
+    parts = [_device_residuals(own, ap_map, tracks.get(name)) for name, own in by_device.items()]
+    bssid, residual_m = np.hstack(parts)
+    order = bssid.argsort(kind="stable")
+    numbers, starts = np.unique(bssid[order].astype(int), return_index=True)
+    return dict(zip(map(bssid_text, numbers.tolist()), np.split(residual_m[order], starts[1:])))
 
 
 def expected_error_m(ap_map: ApMap, places: Floats) -> Floats:
@@ -81,6 +71,27 @@ def _range_variances_m2(ap_map: ApMap) -> list[float]:
         ).sum() / density.sum()
         variances.append(1 / fisher_information)
     return variances
+
+
+def _device_residuals(scans: Sequence[Scan], ap_map: ApMap, track: PoseSeries | None) -> Floats:
+    """(2, N): the BSSID and the residual of each usable range of one device."""
+    screen, device = RangeScreen(), scans[0].device
+    rows = [(k, *each[:3]) for k, scan in enumerate(scans) for each in screen.readings(scan)]
+    index, stamp_s, bssid, raw_m = np.reshape(rows, (-1, 4)).T
+    place, velocity = (part[index.astype(int)] for part in _antenna(scans, track))
+    scan_s, height_m = np.array([(s.stamp_s, s.height_m) for s in scans])[index.astype(int)].T
+    antenna = place + velocity * (stamp_s - scan_s)
+
+    numbers, which = np.unique(bssid.astype(int), return_inverse=True)
+    aps = (ap_map.by_bssid.get(bssid_text(n), AccessPoint("")) for n in numbers.tolist())
+    table = np.array([(*(ap.position or (None, None)), ap.z, ap.offset_m) for ap in aps], float)
+    x, y, z, offset_m = table.reshape(-1, 4)[which].T
+    rise_m = np.nan_to_num(z - np.nan_to_num(height_m, nan=DEFAULT_HEIGHT_M))
+    range_m = ap_map.by_device.get(device, Device(device)).calibration.true_range(raw_m)
+    residual_m = range_m - offset_m - np.hypot(np.abs(antenna - x - 1j * y), rise_m)
+    if device not in ap_map.by_device and np.isfinite(residual_m).any():
+        residual_m -= np.nanpercentile(residual_m, DIRECT_PERCENTILE)
+    return np.array([bssid, residual_m])
 
 
 def _antenna(scans: Sequence[Scan], track: PoseSeries | None) -> tuple[Records, Records]:

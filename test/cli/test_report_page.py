@@ -64,8 +64,8 @@ def test_a_map_that_places_nothing_still_gives_a_page():
     assert "APs heard that the map lacks" in page.text
 
 
-def test_a_misplaced_ap_is_named_and_no_other():
-    run = simulate(SITE, [Agent(calibration=Calibration())])
+def test_a_misplaced_ap_is_named_and_no_other_whatever_the_devices_offset():
+    run = simulate(SITE, [Agent(calibration=Calibration((-27.0, 1.0)))])
     x, y = SITE.truth.by_bssid[LEARNED].position
     text = Page(run.scans, SITE.with_ap(LEARNED, position=(x + 10, y)).truth, run.tracks).text
     assert f"The ranges to {LEARNED} do not fit" in text
