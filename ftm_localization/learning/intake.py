@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
+from ftm_localization.learning.evidence import MAX_LINK_S
 from ftm_localization.learning.keyframes import merge
 from ftm_localization.learning.window_store import WindowStore
 from ftm_localization.model.scan import Scan
@@ -18,6 +21,7 @@ class DeviceIntake:
     def __init__(self, store: WindowStore, keyframe_period_s: float) -> None:
         self.screen = RangeScreen()
         self.runs: dict[str, tuple[int, float]] = {}  # the last sequence number and stamp of each
+        self.unsolved_s = 0.0  # the recording time that has gone into keyframes since a snapshot
         self._store = store
         self._period_s = PERIOD_SHARE * keyframe_period_s
         self._waiting: list[Reading] = []
@@ -26,11 +30,11 @@ class DeviceIntake:
         self._continuity: tuple[str, int, bool] | None = None
         self._closed_s = 0.0
 
-    def add(self, scan: Scan) -> list[Reading]:
+    def add(self, scan: Scan, has_room: Callable[[int], bool] = bool) -> list[Reading]:
         """Take a scan in, and return those of its readings that are new and usable."""
         if self._is_replayed(scan):
             return []
-        readings = self.screen.readings(scan)
+        readings = [reading for reading in self.screen.readings(scan) if has_room(reading.bssid)]
         for reading in readings:
             continuity = (scan.run_id, scan.odometry_segment, reading.odometry is None)
             if continuity != self._continuity or reading.stamp_s < self._closed_s - MAX_LATENESS_S:
@@ -48,6 +52,9 @@ class DeviceIntake:
         if self._scan is not None and self._waiting:
             keyframe = merge(self._waiting, self._scan)
             self._store.add(self._stretch, keyframe)
+            self.unsolved_s += min(
+                max(keyframe.stamp_s - self._closed_s, self._period_s), MAX_LINK_S
+            )
             self._waiting, self._closed_s = [], keyframe.stamp_s
 
     def _is_replayed(self, scan: Scan) -> bool:

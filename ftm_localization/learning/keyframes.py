@@ -40,7 +40,9 @@ def merge(readings: list[Reading], scan: Scan) -> Keyframe:
         first, last = central[0], central[-1]
         shift = 0j
         if middle.odometry:
-            shift = (_antenna(first.odometry, offset) + _antenna(last.odometry, offset)) / 2 - origin
+            shift = (
+                _antenna(first.odometry, offset) + _antenna(last.odometry, offset)
+            ) / 2 - origin
         deviations = [reading.std_m for reading in heard if reading.std_m > 0]
         sightings.append(
             (

@@ -83,7 +83,9 @@ class WindowStore:
         sightings = _joined([window.sightings for window in windows], SIGHTING_DTYPE)
         starts = np.cumsum([0, *(len(window.keyframes) for window in windows)])[:-1]
         sightings["keyframe"] += np.repeat(starts, [len(window.sightings) for window in windows])
-        return Evidence(tuple(map(bssid_text, self._aps)), tuple(self._devices), keyframes, sightings)
+        return Evidence(
+            tuple(map(bssid_text, self._aps)), tuple(self._devices), keyframes, sightings
+        )
 
     def replace(self, evidence: Evidence) -> None:
         """Hold this evidence instead. Its APs and devices must extend those held so far."""

@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ftm_localization.model.arrays import Floats
+from ftm_localization.model.arrays import Floats, Ints, Mask
 
 # The spread of a rung as a share of its delay: enough for neighbouring rungs to overlap.
 DELAY_SPREAD = 0.45
@@ -34,6 +34,9 @@ class Mixture:
         scale = self.share / np.sqrt(2 * np.pi * self.variance_m2)
         # The floor keeps exp clear of subnormal numbers, which are slow.
         return np.asarray(scale * np.exp(np.maximum(exponent, -50.0)))
+
+    def of_ranges(self, rows: Ints | Mask) -> Mixture:
+        return Mixture(self.share[:, rows], self.mean_m, self.variance_m2[:, rows])
 
 
 @dataclass(frozen=True)

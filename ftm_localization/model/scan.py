@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -66,3 +67,8 @@ class Scan:
     odometry_segment: int = 0  # odometry poses are comparable only within one segment
     antenna_offset_m: tuple[float, float] = (0.0, 0.0)  # forward and left of the base
     height_m: float = math.nan  # of the antenna above the floor
+
+
+def ranges_of(scans: Iterable[Scan]) -> Records:
+    """Copy the ranges of many scans into one array, without numpy's cost for each of them."""
+    return np.frombuffer(bytearray().join(scan.ranges.tobytes() for scan in scans), RANGE_DTYPE)

@@ -1,0 +1,54 @@
+"""Fits and reflections of points in the plane."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ftm_localization.learning.joint.estimate import Estimate
+from ftm_localization.model.arrays import Floats, Points
+
+
+@dataclass(frozen=True)
+class Similarity:
+    """z -> factor z + shift, after a reflection in the x axis if `mirrored`."""
+
+    factor: complex = 1
+    shift: complex = 0
+    mirrored: bool = False
+
+    @classmethod
+    def fitted(
+        cls,
+        source: Points,
+        target: Points,
+        weight: Floats | None = None,
+        mirrored: bool = False,
+        scaled: bool = False,
+    ) -> Similarity:
+        weight = np.ones(len(source)) if weight is None else weight
+        source = source.conj() if mirrored else source
+        source_mean, target_mean = (np.average(z, weights=weight) for z in (source, target))
+        product = np.vdot(weight * (source - source_mean), target - target_mean)
+        spread = weight @ abs(source - source_mean) ** 2
+        factor = product / spread if scaled and spread > 1e-6 else np.exp(1j * np.angle(product))
+        return cls(complex(factor), complex(target_mean - factor * source_mean), mirrored)
+
+    @classmethod
+    def across_axis(cls, points: Points, weight: Floats | None = None) -> Similarity:
+        """The reflection in the line that runs closest to the points."""
+        return cls.fitted(points, points, weight, mirrored=True)
+
+    def __call__(self, points: Points) -> Points:
+        return np.asarray(self.turned(points) + self.shift)
+
+    def turned(self, directions: Points) -> Points:
+        return np.asarray(self.factor * (directions.conj() if self.mirrored else directions))
+
+    def of_track(self, track: Points) -> Points:
+        return np.column_stack([self(track[:, 0]), self.turned(track[:, 1])])
+
+    def of_estimate(self, estimate: Estimate) -> Estimate:
+        moved = estimate.with_ap_places(self(estimate.ap_places))
+        return moved.with_track(self.of_track(estimate.track))

@@ -1,0 +1,114 @@
+"""The noise as the solver sees it, learned from the residuals."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ftm_localization.learning.joint import places
+from ftm_localization.learning.joint.error_fit import ErrorFit, hats
+from ftm_localization.learning.joint.estimate import Estimate
+from ftm_localization.learning.joint.problem import Problem, Ranges
+from ftm_localization.learning.joint.range_factor import Prediction
+from ftm_localization.learning.joint.series import weighted_quantile
+from ftm_localization.model.arrays import Floats
+from ftm_localization.model.error_model import ErrorModel, Mixture
+from ftm_localization.model.tune import P
+
+# The solver's error model runs along roughness where the map's runs along distance. Roughness is a
+# range's scatter over that of its device's smooth ranges, and somewhat more at a long range.
+BY_ROUGHNESS = ErrorModel(
+    distance_m=(1.0, 1.4, 1.9, 2.6, 4.0, 6.0),
+    shares=(
+        (0.93, 0.06, 0.007, 0.002, 0.001),
+        (0.83, 0.13, 0.03, 0.008, 0.002),
+        (0.5, 0.27, 0.16, 0.055, 0.015),
+        (0.15, 0.25, 0.3, 0.22, 0.08),
+        (0.03, 0.07, 0.25, 0.42, 0.23),
+        (0.01, 0.03, 0.11, 0.4, 0.45),
+    ),
+)
+SMOOTH_SHARE = 0.2
+TYPICAL_SMOOTH_M, LEAST_SMOOTH_M = 0.4, 0.1
+UNKNOWN_ROUGHNESS = 2.2
+TYPICAL_RANGE_M, RANGE_POWER = 13.0, P("DP", 0.3)
+BANDS_M = ErrorModel().distance_m
+# BSSIDs this close together are one physical AP.
+TWIN_M = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """In raw metres, which differ from true ones by the slope of a device's curve."""
+
+    errors: ErrorModel
+    correlation: Floats  # at each of BANDS_M, between errors to one AP from one place
+    device_scale: Floats  # (D,) of the direct-path noise
+    smooth_m: Floats  # (D,) the scatter of the device's smooth ranges
+    drift_rad_s: Floats  # (D,) of the odometry's heading
+
+    @classmethod
+    def assumed(cls, problem: Problem) -> Noise:
+        count = problem.device_count
+        smooth_m = _smooth_scatter(problem, problem.ranges.count)
+        scale = np.maximum(smooth_m / TYPICAL_SMOOTH_M, 1.0)
+        correlation = np.full(len(BANDS_M), places.ASSUMED_CORRELATION)
+        return cls(BY_ROUGHNESS, correlation, scale, smooth_m, np.zeros(count))
+
+    def mixture(self, ranges: Ranges, estimate: Estimate, widening: float = 1.0) -> Mixture:
+        scale = widening * self.device_scale[ranges.device]
+        return self.errors.mixture(self._roughness(ranges, estimate), ranges.std_m, scale)
+
+    def weights(self, ranges: Ranges, estimate: Estimate, prediction: Prediction) -> Floats:
+        """How much of each range is new evidence."""
+        place = places.place_numbers(ranges.ap, prediction.from_ap)
+        correlation = np.interp(prediction.distance_m, BANDS_M, self.correlation)
+        at = estimate.ap_places
+        heard = np.bincount(ranges.ap, minlength=len(at)) > 0
+        twins = (abs(at[:, None] - at[heard]) < TWIN_M).sum(axis=1)
+        far = 1 / (1 + correlation * (prediction.distance_m / P("FAR", 1e3)) ** 4)
+        return np.asarray(far * places.worth(place, ranges.count, correlation) / twins[ranges.ap])
+
+    def refitted(
+        self, problem: Problem, estimate: Estimate, prediction: Prediction, weight: Floats
+    ) -> Noise:
+        ranges = problem.ranges
+        roughness = self._roughness(ranges, estimate)
+        fit = ErrorFit(
+            BY_ROUGHNESS, roughness, prediction.error_m, weight, ranges.std_m, ranges.device
+        )
+        errors, scale = fit.improved(self.errors, self.device_scale, steps=2)
+        correlation = places.correlation_within(
+            places.place_numbers(ranges.ap, prediction.from_ap),
+            np.arcsinh(prediction.error_m / (np.mean(errors.sigma_m) * scale[ranges.device])),
+            hats(prediction.distance_m, BANDS_M),
+        )
+        smooth_m = _smooth_scatter(problem, weight)
+        return Noise(errors, correlation, scale, smooth_m, _drift_rad_s(problem, estimate))
+
+    def _roughness(self, ranges: Ranges, estimate: Estimate) -> Floats:
+        ratio = ranges.scatter_m / self.smooth_m[ranges.device]
+        range_m = np.maximum(ranges.raw_m - estimate.devices[ranges.device, 0], 0.0)
+        growth = ((range_m + 5.0) / (TYPICAL_RANGE_M + 5.0)) ** RANGE_POWER
+        return np.asarray(
+            P("GAIN", 1) * np.where(np.isnan(ratio), UNKNOWN_ROUGHNESS, ratio) * growth
+        )
+
+
+def _smooth_scatter(problem: Problem, weight: Floats) -> Floats:
+    smooth_m, ranges = np.full(problem.device_count, TYPICAL_SMOOTH_M), problem.ranges
+    known = np.isfinite(ranges.scatter_m)
+    for device in np.unique(ranges.device[known]):
+        own = known & (ranges.device == device)
+        smooth_m[device] = weighted_quantile(ranges.scatter_m[own], weight[own], SMOOTH_SHARE)
+    return np.asarray(np.maximum(smooth_m, LEAST_SMOOTH_M))
+
+
+def _drift_rad_s(problem: Problem, estimate: Estimate) -> Floats:
+    """The mean rate at which the odometry's frame turns against the map's."""
+    rolling = problem.linked & problem.knots.wheeled[1:]
+    device, pace = problem.knots.device[1:][rolling], estimate.track[:, 1]
+    turned_rad = np.angle(pace[1:] * pace[:-1].conj())[rolling].clip(-0.2, 0.2)
+    elapsed_s = np.bincount(device, problem.gap_s[1:][rolling], problem.device_count)
+    return np.asarray(np.bincount(device, turned_rad, problem.device_count) / (elapsed_s + 30.0))

@@ -1,0 +1,61 @@
+"""What is believed about APs and devices before any range is seen."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+
+from ftm_localization.learning.joint.estimate import OFFSET, Estimate, Z
+from ftm_localization.model.arrays import Floats, Mask, Points
+from ftm_localization.model.tune import P
+
+# Keeps the equations solvable where nothing else holds an AP.
+ANYWHERE_M = 1000.0
+# Most APs add next to nothing to a range, and a rare one adds many metres.
+AP_OFFSET_SIGMA_M = P("OFF", 0.1)
+AP_FREEDOM = 3.0
+# Offset, then the slope and bends of the curve, then the odometry's scale.
+DEVICE_SIGMA = np.array([10.0, P("S1", 0.02), P("S2", 0.01), 0.003, 0.02])
+DEVICE_FREEDOM = np.array([1.0, 1.0, 1.0, 1.0, 4.0])
+GAUSSIAN = 1e6
+
+
+def student(squared: Floats, freedom: Floats | float) -> tuple[Floats, Floats]:
+    """Student's cost of squared, whitened residuals, and their weight against a Gaussian's."""
+    ratio = squared / freedom
+    return 0.5 * (freedom + 1) * np.log1p(ratio), (1 + 1 / freedom) / (1 + ratio)
+
+
+@dataclass(frozen=True, eq=False)
+class Priors:
+    """Each array has an entry for each AP."""
+
+    place: Points  # NaN where none is given
+    place_sigma_m: Floats
+    z_m: Floats
+    z_sigma_m: Floats
+
+    @property
+    def given(self) -> Mask:
+        return np.asarray(np.isfinite(self.place))
+
+    def without(self, aps: Mask) -> Priors:
+        return dataclasses.replace(self, place=np.where(aps, np.nan, self.place))
+
+    def at(self, estimate: Estimate) -> tuple[float, Floats, Floats]:
+        """The cost, then over `Estimate.shared` its curvature and minus its slope."""
+        given = self.given
+        error, precision = estimate.aps.copy(), np.empty_like(estimate.aps)
+        error[given, :OFFSET] -= self.place[given, None].view(float)
+        error[:, Z] -= self.z_m
+        precision[:, :OFFSET] = np.where(given, self.place_sigma_m, ANYWHERE_M)[:, None] ** -2.0
+        precision[:, OFFSET], precision[:, Z] = AP_OFFSET_SIGMA_M**-2, self.z_sigma_m**-2.0
+        squared = precision * error**2
+        ap_cost, ap_trust = student(squared[:, OFFSET:], AP_FREEDOM)
+        precision[:, OFFSET:] *= ap_trust
+        device_cost, device_trust = student((estimate.devices / DEVICE_SIGMA) ** 2, DEVICE_FREEDOM)
+        cost = 0.5 * squared[:, :OFFSET].sum() + ap_cost.sum() + device_cost.sum()
+        curvature = np.append(precision, device_trust / DEVICE_SIGMA**2)
+        return float(cost), curvature, -curvature * np.append(error, estimate.devices)

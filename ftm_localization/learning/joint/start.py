@@ -1,0 +1,185 @@
+"""First accounts of the evidence, made without any earlier one."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.sparse.csgraph import shortest_path
+
+from ftm_localization.learning.joint.estimate import AP_SIZE, DEVICE_SIZE, Estimate, Z
+from ftm_localization.learning.joint.geometry import Similarity
+from ftm_localization.learning.joint.hypothesis import COARSE, Hypothesis, at_resolution
+from ftm_localization.learning.joint.noise import Noise
+from ftm_localization.learning.joint.placement import (
+    placed_track,
+    true_ranges,
+    with_aps_placed,
+    with_pace,
+)
+from ftm_localization.learning.joint.priors import Priors
+from ftm_localization.learning.joint.problem import Problem
+from ftm_localization.learning.joint.series import least_of_each
+from ftm_localization.model.arrays import Floats, Mask, Points
+
+ASSUMED_SPEED_M_S = 0.7
+# How close a device comes to the APs that it passes, and how far that may mislead.
+CLOSEST_PASS_M, PASS_DOUBT_M = 2.5, 2.0
+WIDENINGS = (6.0, 3.0, 1.5)
+NEAREST_APS = 6
+# An anchor is a misfit if the sketch has it further than this share of the anchors' spread.
+MISFIT_SHARE, MISFIT_M = 0.3, 5.0
+MOST_TRIPLES = 200
+
+
+def cold_starts(full: Problem, priors: Priors, guesses: Points) -> Iterator[Hypothesis]:
+    """Annealed hypotheses on coarse knots, from each kind of start that the evidence allows."""
+    problem = at_resolution(full, ASSUMED_SPEED_M_S, COARSE)
+    blank = Hypothesis(problem, blank_estimate(problem, priors), Noise.assumed(full), priors)
+    heard = problem.heard
+
+    layouts = list(_anchored(_sketch(blank, heard), heard, priors, problem.knots.wheeled.any()))
+    guessed = heard & np.isfinite(guesses)
+    if guessed.any():
+        layouts.append(np.where(guessed, guesses, layouts[0]))
+    referenced = np.isfinite(problem.knots.reference)
+    if referenced.any():
+        yield _from_track(blank, heard, referenced, problem.knots.reference, in_frame=True)
+        return
+    for layout in layouts:
+        start = blank.but(blank.estimate.with_ap_places(layout))
+        yield start.but(start.estimate.with_track(placed_track(start, heard))).annealed(WIDENINGS)
+    if problem.rolled_m.any():
+        longest = np.bincount(problem.knots.stretch, problem.rolled_m).argmax()
+        rolled = problem.knots.stretch == longest
+        yield _from_track(blank, heard, rolled, problem.knots.progress, in_frame=False)
+
+
+def blank_estimate(problem: Problem, priors: Priors) -> Estimate:
+    aps, devices = (
+        np.zeros((problem.ap_count, AP_SIZE)),
+        np.zeros((problem.device_count, DEVICE_SIZE)),
+    )
+    aps[:, Z], devices[:, 0] = priors.z_m, _device_offsets(problem)
+    return Estimate(np.zeros((len(problem.knots.device), 2), complex), aps, devices)
+
+
+def _device_offsets(problem: Problem) -> Floats:
+    """A device's shortest ranges to the APs that it passes are a few metres, plus its offset."""
+    ranges, offsets_m = problem.ranges, np.zeros(problem.device_count)
+    least = least_of_each(ranges.device * problem.ap_count + ranges.ap, ranges.raw_m)
+    for device in np.unique(ranges.device):
+        passes_m = np.sort(ranges.raw_m[least][ranges.device[least] == device])
+        excess_m = passes_m[len(passes_m) // 5] - CLOSEST_PASS_M
+        offsets_m[device] = excess_m if abs(excess_m) > PASS_DOUBT_M else 0.0
+    return offsets_m
+
+
+def _sketch(blank: Hypothesis, heard: Mask) -> Points:
+    """The APs' layout by multidimensional scaling, up to a similarity.
+
+    Two ranges taken at once sum to no less than the distance between their APs, and to about that
+    when the device passes between them.
+    """
+    ranges, count = blank.problem.ranges, int(heard.sum())
+    length_m = true_ranges(ranges, blank.estimate.devices).clip(0.5)
+    order = np.lexsort((length_m, ranges.knot))
+    knot, ap, length_m = (
+        ranges.knot[order],
+        (np.cumsum(heard) - 1)[ranges.ap[order]],
+        length_m[order],
+    )
+    sums_m = np.full((count, count), np.inf)
+    for lag in range(1, NEAREST_APS):
+        pair = np.flatnonzero(knot[lag:] == knot[:-lag])
+        np.minimum.at(sums_m, (ap[pair], ap[pair + lag]), length_m[pair] + length_m[pair + lag])
+    distance_m = shortest_path(np.minimum(sums_m, sums_m.T), directed=False)
+    # APs that only a device's motion links are taken to be far apart.
+    distance_m[np.isinf(distance_m)] = 1.5 * distance_m[np.isfinite(distance_m)].max() + 10.0
+
+    squared = distance_m**2
+    gram = -0.5 * (squared - squared.mean(axis=0) - squared.mean(axis=1)[:, None] + squared.mean())
+    values, vectors = np.linalg.eigh(gram)
+    axes = vectors[:, -2:] * np.sqrt(values[-2:].clip(1.0))
+    points = axes[:, -1] + 1j * axes[:, 0]
+    # Stress majorization that trusts short distances most, as long ones follow the corridors.
+    weight = (1 - np.eye(count)) / (distance_m + 5.0) ** 2
+    inverse = np.linalg.pinv(np.diag(weight.sum(axis=1)) - weight)
+    for _ in range(40):
+        apart = points[:, None] - points
+        points = inverse @ (weight * distance_m * apart / (abs(apart) + 1e-6)).sum(axis=1)
+    layout = np.zeros(len(heard), complex)
+    layout[heard] = points
+    return layout
+
+
+def _anchored(sketch: Points, heard: Mask, priors: Priors, wheeled: bool) -> Iterator[Points]:
+    """The sketch laid onto the anchors: both ways round if in doubt, and without misfits if any."""
+    given = np.flatnonzero(heard & priors.given)
+    if not len(given):
+        yield from (sketch, sketch.conj())[: 1 + wheeled]
+        return
+    source, target = sketch[given], priors.place[given]
+    tolerance_m = max(MISFIT_M, MISFIT_SHARE * target.std())
+
+    def laid(chosen: Mask, mirrored: bool) -> tuple[float, Points]:
+        fit = Similarity.fitted(source[chosen], target[chosen], mirrored=mirrored, scaled=True)
+        if not 0.6 < abs(fit.factor) < 1.3:
+            fit = Similarity.fitted(source[chosen], target[chosen], mirrored=mirrored)
+        layout = fit(sketch)
+        return float(np.minimum(abs(layout[given] - target), 2 * tolerance_m).mean()), layout
+
+    def pinned(layout: Points, chosen: Mask) -> Points:
+        """Bend the layout smoothly, so that the chosen anchors stand at their surveys."""
+        pull = 1 / (abs(layout[:, None] - layout[given[chosen]]) ** 2 + 1e-6)
+        return np.asarray(layout + pull @ (target - layout[given])[chosen] / pull.sum(axis=1))
+
+    every = np.ones(len(given), bool)
+    ways = sorted((laid(every, mirrored) for mirrored in (False, True)), key=lambda way: way[0])
+    for misfit_m, layout in ways:
+        if misfit_m < 2 * ways[0][0] + 1.0:
+            yield pinned(layout, every)
+    if len(given) > 3:
+        triples = itertools.islice(itertools.combinations(range(len(given)), 3), MOST_TRIPLES)
+        subsets = [np.isin(range(len(given)), triple) for triple in triples]
+        layouts = (laid(subset, mirrored) for subset in subsets for mirrored in (False, True))
+        layout = min(layouts, key=lambda way: way[0])[1]
+        fitting = abs(layout[given] - target) < tolerance_m
+        if 3 <= fitting.sum() < len(given):
+            yield pinned(layout, fitting)
+
+
+def _from_track(
+    blank: Hypothesis, heard: Mask, known: Mask, place: Points, in_frame: bool
+) -> Hypothesis:
+    """Place the APs from a stretch of known track, then the rest of the track from them."""
+    problem, priors = blank.problem, blank.priors
+    track = blank.estimate.track.copy()
+    track[known, 0], track[known, 1] = place[known], problem.knots.wheeled[known]
+    if in_frame:
+        track[known] = with_pace(problem.part(known)[0], place[known])
+    seen = np.bincount(problem.ranges.ap, known[problem.ranges.knot], problem.ap_count) > 0
+    estimate = with_aps_placed(blank.but(blank.estimate.with_track(track)), seen, known)
+    given = seen & priors.given
+    if given.any() and not in_frame:
+        fit = Similarity.fitted(estimate.ap_places[given], priors.place[given])
+        estimate = fit.of_estimate(estimate)
+    estimate = estimate.with_ap_places(np.where(priors.given, priors.place, estimate.ap_places))
+    return completed(blank.but(estimate), seen | priors.given, known).annealed(WIDENINGS)
+
+
+def completed(hypothesis: Hypothesis, placed: Mask, settled: Mask) -> Hypothesis:
+    """Grow outward from the placed APs and settled knots, until nothing more can be reached."""
+    ranges = hypothesis.problem.ranges
+    while True:
+        if not settled.all():
+            track = placed_track(hypothesis, placed, settled)
+            hypothesis = hypothesis.but(hypothesis.estimate.with_track(track))
+        in_view = np.bincount(ranges.knot, placed[ranges.ap], len(settled))
+        reached = settled | (in_view >= min(3, in_view[~settled].max(initial=0)))
+        new = ~placed & (np.bincount(ranges.ap, reached[ranges.knot], len(placed)) > 0)
+        if not new.any():
+            return hypothesis
+        hypothesis = hypothesis.but(with_aps_placed(hypothesis, new, reached))
+        placed, settled = placed | new, reached

@@ -1,0 +1,208 @@
+"""The online learner: add scans, take a snapshot, solve it elsewhere, commit the solution."""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from ftm_localization.errors import FtmError
+from ftm_localization.learning.intake import DeviceIntake
+from ftm_localization.learning.joint.belief import Belief
+from ftm_localization.learning.memory import Memory
+from ftm_localization.learning.settings import LearnerSettings
+from ftm_localization.learning.snapshot import Snapshot, Solution
+from ftm_localization.learning.window_store import WindowStore
+from ftm_localization.model.ap_map import AccessPoint, ApMap, ApStatus, anchor
+from ftm_localization.model.arrays import Records
+from ftm_localization.model.bssid import bssid_number, bssid_text
+from ftm_localization.model.scan import Scan
+from ftm_localization.model.screening import MAX_APS, RangeScreen, is_sane
+
+MAX_DEVICES = 1000
+# Solves are spaced by this much recording time for each range held, so their load stays level.
+PERIOD_S_PER_RANGE = 0.002
+# If the sure APs have shifted this far at once, the frame is another one.
+NEW_FRAME_M = 3.0
+_SURE = (ApStatus.ANCHOR, ApStatus.LOCATED)
+
+
+class Learner:
+    """`prior` holds anchors, rough guesses or an earlier map."""
+
+    def __init__(
+        self, settings: LearnerSettings, prior: ApMap = ApMap(), frame_id: str = "map"
+    ) -> None:
+        self._settings, self._frame_id, self._generation = settings, frame_id, 0
+        self._anchors = {ap.bssid: ap for ap in prior.access_points if ap.survey}
+        self._begin(prior, Memory(known=prior.by_bssid))
+
+    @property
+    def screens(self) -> dict[str, RangeScreen]:
+        return {device: intake.screen for device, intake in self._intakes.items()}
+
+    @property
+    def evidence_size(self) -> int:
+        return self._store.size
+
+    @property
+    def due(self) -> bool:
+        """Whether some device has gathered enough since the last snapshot for another solve."""
+        return self._unsolved_s >= self._period_s
+
+    def add(self, scan: Scan) -> None:
+        if scan.device not in self._intakes and len(self._intakes) >= MAX_DEVICES:
+            return
+        intake = self._intake(scan.device)
+        readings = intake.add(
+            scan, lambda bssid: bssid in self._heard_s or len(self._heard_s) < MAX_APS
+        )
+        for reading in readings:
+            self._heard_s[reading.bssid] = reading.stamp_s
+        self._unsolved_s = max(self._unsolved_s, intake.unsolved_s)
+
+    def snapshot(self, final: bool = False) -> Snapshot:
+        """With `final`, of all that has arrived, for a solve that searches in full."""
+        for intake in self._intakes.values():
+            intake.unsolved_s = 0.0
+            if final:
+                intake.flush()
+        evidence = self._store.evidence()
+        self._unsolved_s = 0.0
+        self._period_s = max(
+            self._settings.solve_period, PERIOD_S_PER_RANGE * len(evidence.sightings)
+        )
+        return Snapshot(
+            self._generation,
+            self._settings,
+            evidence,
+            dict(self._known),
+            self.map,
+            self._history,
+            self._belief,
+            final,
+        )
+
+    def commit(self, solution: Solution) -> bool:
+        """Take the solution as the map, unless the user has intervened since its snapshot."""
+        if solution.generation != self._generation:
+            return False
+        self._history, self._belief = solution.history, solution.belief
+        aps = dict(solution.ap_map.by_bssid)
+        for intake in self._intakes.values():
+            for number, _ in intake.screen.rejected:
+                if number and len(aps) < MAX_APS:
+                    aps.setdefault(bssid_text(number), AccessPoint(bssid_text(number)))
+        for number, stamp_s in self._heard_s.items():
+            ap = aps.get(bssid_text(number), AccessPoint(bssid_text(number)))
+            aps[ap.bssid] = dataclasses.replace(ap, last_heard_s=stamp_s)
+        stamp_s = max(self._heard_s.values(), default=self.map.stamp_s)
+        self._publish(dataclasses.replace(solution.ap_map, stamp_s=stamp_s), aps)
+        return True
+
+    def reset(self, prior: ApMap | None = None) -> None:
+        """Drop all evidence, and start a new frame from the anchors, or from another prior."""
+        if prior is not None:
+            self._anchors = {ap.bssid: ap for ap in prior.access_points if ap.survey}
+        known = prior.by_bssid if prior else self._anchors
+        map_id = _digest(self.map.map_id, self.map.revision, self.map.stamp_s)
+        self._begin(ApMap(tuple(known.values()), map_id=map_id), Memory(known=known))
+
+    def forget(self, bssid: str) -> None:
+        """Drop an AP with its survey and its ranges. If it is heard again, it is learned afresh."""
+        bssid = self._mapped(bssid).bssid
+        for intake in self._intakes.values():
+            intake.flush()
+        evidence = self._store.evidence()
+        others = np.array([other != bssid for other in evidence.bssids], bool)
+        self._store.replace(evidence.select(sightings=others[evidence.sightings["ap"]]))
+        self._known.pop(bssid, None)
+        self._anchors.pop(bssid, None)
+        self._heard_s.pop(bssid_number(bssid), None)
+        self._history = self._history.without(bssid)
+        self._intervene({other: ap for other, ap in self.map.by_bssid.items() if other != bssid})
+
+    def pin(
+        self, bssid: str, position: tuple[float, float] | None = None, z: float | None = None
+    ) -> None:
+        """Make an AP an anchor, at the given position or where the map has it."""
+        ap = AccessPoint(bssid_text(bssid_number(bssid))) if position else self._mapped(bssid)
+        ap = self.map.by_bssid.get(ap.bssid, ap)
+        position = position or ap.position
+        if position is None or not is_sane((*position, z or 0.0)):
+            raise FtmError(f"{ap.label} has no usable position: give x and y to pin it")
+        self._known[ap.bssid] = anchor(ap.bssid, *position, z, ap.name)
+        self._history = self._history.surveyed(ap.bssid)
+        self._intervene({**self.map.by_bssid, ap.bssid: self._known[ap.bssid]})
+
+    def state(self) -> dict[str, Records]:
+        """The evidence as plain arrays, for `restore`."""
+        runs = {device: intake.runs for device, intake in self._intakes.items()}
+        return Memory(self._store.evidence(), self._known, self._history, runs).to_arrays()
+
+    def restore(self, ap_map: ApMap, state: Mapping[str, Records]) -> None:
+        """Go on from a map, with its evidence if there is any. The anchors given at start win."""
+        memory = Memory.from_arrays(state) if state else Memory(known=ap_map.by_bssid)
+        known, history, aps = dict(memory.known), memory.history, dict(ap_map.by_bssid)
+        for bssid, given in self._anchors.items():
+            if bssid not in known or known[bssid].survey != given.survey:
+                history, aps[bssid] = history.surveyed(bssid), given
+            known[bssid] = given
+        ap_map = dataclasses.replace(ap_map, access_points=tuple(aps.values()))
+        self._begin(ap_map, dataclasses.replace(memory, known=known, history=history))
+
+    def _begin(self, ap_map: ApMap, memory: Memory) -> None:
+        surveys = sorted((ap.bssid, ap.survey) for ap in ap_map.access_points if ap.survey)
+        map_id = ap_map.map_id or _digest(surveys)
+        self.map = dataclasses.replace(ap_map, frame_id=self._frame_id, map_id=map_id)
+        self._generation += 1
+        self._known, self._history = dict(memory.known), memory.history
+        self._belief: Belief | None = None
+        self._store = WindowStore(self._settings.ranges_per_ap)
+        self._store.replace(memory.evidence)
+        self._intakes: dict[str, DeviceIntake] = {}
+        for device, runs in memory.runs.items():
+            self._intake(device).runs = dict(runs)
+        self._heard_s = {
+            bssid_number(ap.bssid): ap.last_heard_s
+            for ap in ap_map.access_points
+            if ap.last_heard_s is not None
+        }
+        self._unsolved_s, self._period_s = 0.0, self._settings.solve_period
+
+    def _intake(self, device: str) -> DeviceIntake:
+        if device not in self._intakes:
+            self._intakes[device] = DeviceIntake(self._store, self._settings.keyframe_period)
+        return self._intakes[device]
+
+    def _mapped(self, bssid: str) -> AccessPoint:
+        ap = self.map.by_bssid.get(bssid_text(bssid_number(bssid)))
+        if ap is None:
+            raise FtmError(f"{bssid} is not in the map")
+        return ap
+
+    def _intervene(self, aps: Mapping[str, AccessPoint]) -> None:
+        self._generation += 1
+        self._belief = None
+        self._publish(self.map, aps)
+
+    def _publish(self, ap_map: ApMap, aps: Mapping[str, AccessPoint]) -> None:
+        before = {ap.bssid: ap.position for ap in self.map.access_points if ap.status in _SURE}
+        now = {ap.bssid: ap.position for ap in aps.values() if ap.status in _SURE}
+        shifts_m = [
+            math.dist(at, then) for bssid, at in now.items() if at and (then := before.get(bssid))
+        ]
+        map_id, revision = self.map.map_id, self.map.revision + 1
+        if (now and not before) or (len(shifts_m) >= 3 and np.median(shifts_m) > NEW_FRAME_M):
+            map_id, revision = _digest(map_id, sorted(now.items())), 1
+        ordered = tuple(aps[bssid] for bssid in sorted(aps))
+        self.map = dataclasses.replace(
+            ap_map, access_points=ordered, map_id=map_id, revision=revision
+        )
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]

@@ -1,0 +1,31 @@
+"""A solve: a pure function from a snapshot to a solution."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from threadpoolctl import ThreadpoolController
+
+from ftm_localization.learning.joint.method import learn_joint
+from ftm_localization.learning.snapshot import Snapshot, Solution
+
+
+def solve(snapshot: Snapshot) -> Solution:
+    settings = snapshot.settings
+    if not len(snapshot.evidence.sightings):
+        return Solution(snapshot.generation, snapshot.current, snapshot.history)
+    if settings.method == "joint":
+        with _thread_pools("joint").limit(limits=settings.threads):
+            return learn_joint(snapshot)
+
+    from ftm_localization.learning.paper.method import learn_paper
+
+    with _thread_pools("paper").limit(limits=settings.threads):
+        ap_map = learn_paper(snapshot.evidence, snapshot.current, settings, snapshot.final)
+    return Solution(snapshot.generation, ap_map, snapshot.history)
+
+
+@cache
+def _thread_pools(method: str) -> ThreadpoolController:
+    """The pools of the libraries that the method has loaded. Finding them takes milliseconds."""
+    return ThreadpoolController()
