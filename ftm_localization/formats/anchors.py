@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -26,6 +27,7 @@ Y = Column("y", ("y_m", "northing", "northing_m"), required=True)
 Z = Column("z", ("z_m", "height", "height_m"))
 NAME = Column("name", ("label", "ap name", "ap"))
 GUESS = Column("guess", read=flag)
+_CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f-\x9f]")
 
 
 def typed_ap(bssid: str, x: float, y: float, z: float, name: str, guess: bool) -> AccessPoint:
@@ -33,6 +35,7 @@ def typed_ap(bssid: str, x: float, y: float, z: float, name: str, guess: bool) -
     if math.isnan(x) != math.isnan(y):
         raise InputError(f"{bssid} needs both x and y")
     height_m = None if math.isnan(z) else z
+    name = _CONTROLS.sub("", " ".join(name.split()))
     if math.isnan(x) or guess:
         return AccessPoint(bssid, position=None if math.isnan(x) else (x, y), z=height_m, name=name)
     return anchor(bssid, x, y, height_m, name)
@@ -57,7 +60,7 @@ def read_anchors_table(path: Path | str) -> tuple[AccessPoint, ...]:
 
 
 def _listed_aps(path: Path | str) -> Iterable[tuple[AccessPoint, int]]:
-    names = Labels(lambda text: " ".join(text.split()))
+    names = Labels()
     table = Table([BSSID, X, Y, Z, dataclasses.replace(NAME, read=names), GUESS])
     for block in table_blocks(path, table):
         for values in zip(*(column.tolist() for column in block.values())):

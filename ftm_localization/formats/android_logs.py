@@ -12,7 +12,6 @@ from ftm_localization.formats.cells import flag
 from ftm_localization.formats.columns import BSSID
 from ftm_localization.formats.rows import Rows, TableReader, unnamed_rows
 from ftm_localization.formats.table import Column, Columns, Table
-from ftm_localization.model.scan import RangeStatus
 
 # Android's codes for a channel's width, which WifiRttScan writes under the title "Ch-MHz".
 _WIDTH_CODES_MHZ = (20, 40, 80, 160, 160, 320)
@@ -67,8 +66,9 @@ class WifiRttScanXReader(TableReader):
             ragged=True,
         )
 
-    def read(self, lines: list[str], first_line: int) -> Rows:
-        return super().read(["" if _NOT_A_RANGE.search(x) else x for x in lines], first_line)
+    def read(self, text: str, first_line: int) -> Rows:
+        lines = ("" if _NOT_A_RANGE.search(line) else line for line in text.split("\n"))
+        return super().read("\n".join(lines), first_line)
 
     def rows(self, columns: Columns) -> Rows:
         titles = {
@@ -88,9 +88,7 @@ def _app_rows(columns: Columns, titles: dict[str, str], fields: Columns) -> Rows
     fields |= {name: columns[title] for name, title in titles.items() if title in columns}
     # The apps log a burst in which nothing succeeded as a range of 0.
     no_success = (fields.get("successful") == 0) & (fields["range_m"] == 0)
-    failed = no_success | np.isnan(fields["range_m"])
-    fields["status"] = np.where(failed, RangeStatus.FAILED, RangeStatus.SUCCESS)
-    fields["range_m"] = np.where(failed, np.nan, fields["range_m"])
+    fields["range_m"] = np.where(no_success, np.nan, fields["range_m"])
     return unnamed_rows(fields | {"bssid": columns["bssid"]}, columns["line"])
 
 

@@ -23,14 +23,13 @@ from ftm_localization.formats.messages import (
     scan_from_message,
     scan_to_message,
 )
-from ftm_localization.formats.rows import joined_ranges
 from ftm_localization.formats.runs import Run, next_start_s, run_id_of
 from ftm_localization.formats.settings import NO_TOPIC, DeviceSettings
 from ftm_localization.formats.text import located
 from ftm_localization.model.odometry import join_poses, with_empty_scans
 from ftm_localization.model.pose import PoseSeries
 from ftm_localization.model.pose_history import PoseHistory
-from ftm_localization.model.scan import Scan
+from ftm_localization.model.scan import Scan, ranges_of
 
 SCAN_TOPIC = "/ftm/scan"
 ODOMETRY_TYPE = "nav_msgs/msg/Odometry"
@@ -150,7 +149,7 @@ def _identified(scans: Run) -> Run:
     scans = sorted(scans, key=attrgetter("stamp_s"))
     if scans[0].run_id:
         return scans
-    run_id = run_id_of(scans[0].device, joined_ranges([scan.ranges for scan in scans]))
+    run_id = run_id_of(scans[0].device, ranges_of(scans))
     return [dataclasses.replace(scan, run_id=run_id) for scan in scans]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 
 from ftm_localization.errors import InputError
@@ -12,8 +13,8 @@ from ftm_localization.formats.text import NOT_UTF8, UNDECODABLE
 _UNKNOWN = frozenset(("", "-", "na", "n/a", "#n/a", "null", "none", "\\n"))
 _YES = frozenset(("1", "1.0", "true", "yes", "y", "x"))
 _NO = frozenset(("0", "0.0", "false", "no", "n"))
-# The marks that group thousands without ever being a decimal mark, and the typeset minus.
-_PLAIN = str.maketrans({"\u2212": "-", "\u2013": "-", "\u00a0": " ", "\u202f": " ", "\u2019": "'"})
+# The typeset minus and apostrophe.
+_PLAIN = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([,.' ])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d*))?")
 _LIKE_A_FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
@@ -37,7 +38,7 @@ class Numbers:
     def __call__(self, cell: str) -> float:
         text = cell.strip()
         if not text.isascii():
-            text = text.translate(_PLAIN)
+            text = unicodedata.normalize("NFKC", text).translate(_PLAIN)
         grouped = _GROUPED.fullmatch(text)
         if grouped is None:
             self._decimal_marks.update(mark for mark in ".," if mark in text)
@@ -47,7 +48,7 @@ class Numbers:
             self._decimal_marks.add(grouped[3] or "")
             text = f"{grouped[1].replace(grouped[2], '')}.{grouped[4] or ''}"
         try:
-            value = float(text.replace(",", ".").replace("_", "?"))
+            value = float(text.replace(",", "."))
         except ValueError:
             if is_unknown(text):
                 return math.nan

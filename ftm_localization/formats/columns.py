@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ftm_localization.errors import InputError
 from ftm_localization.formats.cells import Labels
 from ftm_localization.formats.limits import check_counts, device_name
 from ftm_localization.formats.table import Column
@@ -23,10 +24,14 @@ class Devices(Labels):
     """The device column of one file."""
 
     def __init__(self) -> None:
-        super().__init__(device_name)
+        super().__init__(self._name)
+        self._spellings: dict[str, str] = {}
         self.column = Column("device", ("device id", "device name"), read=self)
 
-    def __call__(self, cell: str) -> float:
-        code = super().__call__(cell)
-        check_counts(devices=len(self.texts))
-        return code
+    def _name(self, text: str) -> str:
+        name = device_name(text)
+        key = name.casefold().rstrip(".")
+        check_counts(devices=len(self._spellings) + (key not in self._spellings))
+        if (known := self._spellings.setdefault(key, name)) != name:
+            raise InputError(f"{name!r} and {known!r} may be one device or two: rename one")
+        return name

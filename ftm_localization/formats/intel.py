@@ -31,7 +31,8 @@ class _IntelTable(Table):
     def try_header(self, line: str) -> bool:
         for separator in filter(line.__contains__, SEPARATORS):
             cells = split(line.rstrip(separator), separator)
-            if len(cells) == len(_NAMES) and all(map(_NUMBER.fullmatch, cells)):
+            # A first row with a bad cell or two is a row to complain of, not a title to pass over.
+            if len(cells) == len(_NAMES) and sum(not _NUMBER.fullmatch(c) for c in cells) <= 2:
                 self.set_header(separator, dict(enumerate(self._by_place)), len(cells))
                 return True
         return False

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import unicodedata
+
 from ftm_localization.errors import InputError
 from ftm_localization.model.scan import DEFAULT_DEVICE
 from ftm_localization.model.screening import MAX_APS
@@ -15,12 +17,13 @@ MAX_LINES_BEFORE_DATA = 2000
 MAX_YAML_CHARS = 64 * 1024 * 1024
 MAX_YAML_DEPTH = 16
 MAX_YAML_VALUES = 5_000_000  # with every alias counted as what it stands for
+_JOINER = "\N{ZERO WIDTH JOINER}"  # unprintable, but part of many an emoji in a phone's name
 
 
 def device_name(text: str) -> str:
     """Check a device's name. A device that gives none gets the default."""
-    name = text.strip()
-    if len(name) > MAX_NAME_CHARS or not name.isprintable():
+    name = unicodedata.normalize("NFKC", text).strip()
+    if len(name) > MAX_NAME_CHARS or not name.replace(_JOINER, "").isprintable():
         raise InputError(f"a device's name must be at most {MAX_NAME_CHARS} printable characters")
     return name or DEFAULT_DEVICE
 

@@ -15,7 +15,7 @@ from ftm_localization.formats.phone import PhoneReader
 from ftm_localization.formats.ranges_csv import RangesReader
 from ftm_localization.formats.rounds import scans_of
 from ftm_localization.formats.rows import Origin, RowReader, Rows, TableReader, joined_rows, rows_of
-from ftm_localization.formats.text import LINE_TOO_LONG, located, open_text
+from ftm_localization.formats.text import LINE_TOO_LONG, located, numbered_lines, open_text
 from ftm_localization.model.scan import Scan, blank_ranges
 
 # In the order in which they are tried: the apps' headers also hold a time, a BSSID and a range.
@@ -40,14 +40,14 @@ class LogReader:
         self.format: str | None = None
         self.reader: RowReader | None = None
 
-    def read(self, lines: list[str], first_line: int) -> Rows:
-        for index, line in enumerate(lines):
+    def read(self, text: str, first_line: int) -> Rows:
+        for number, line, start in numbered_lines(text, first_line):
             if self.reader is None:
-                with located(None, first_line + index):
+                with located(None, number):
                     self._look_at(line)
             if self.reader:
-                return self.reader.read(lines[index:], first_line + index)
-            if first_line + index == MAX_LINES_BEFORE_DATA:
+                return self.reader.read(text[start:], number)
+            if number == MAX_LINES_BEFORE_DATA:
                 raise InputError(self.fault())
         return rows_of([])
 
@@ -76,7 +76,7 @@ def format_of(path: Path) -> str | None:
     log = LogReader()
     with open_text(path) as stream:
         for number, line in enumerate(stream, 1):
-            log.read([line.rstrip("\n")], number)
+            log.read(line.rstrip("\n"), number)
             if log.format:
                 break
     return log.format
@@ -95,7 +95,7 @@ class LogParser:
         with located(self._source, self._line):
             if len(line) > MAX_LINE_CHARS:
                 raise InputError(LINE_TOO_LONG)
-            rows = self._log.read([line.lstrip("\ufeff").rstrip("\r\n")], self._line)
+            rows = self._log.read(line.lstrip("\ufeff").rstrip("\r\n"), self._line)
             reader = self._log.reader
             if reader and reader.silent:
                 (device, stamp_s), reader.silent = reader.silent, None
@@ -121,9 +121,10 @@ class LogParser:
             rows = joined_rows([earlier, rows])
         scans = scans_of(rows)
         # The scan of this row stays open, even if a clock's restart has made it the earliest.
-        went_back = scans[-1].stamp_s - row.ranges["stamp_s"][0] > 0 and len(scans) > 1
+        went_back = len(scans) > 1 and row.stamp_s[0] < scans[-1].stamp_s
         ranges = scans.pop(0 if went_back else -1).ranges
-        self._open[origin] = Rows(ranges, rows.origin[: len(ranges)], [origin])
+        columns = {name: ranges[name].astype(float) for name in rows.columns}
+        self._open[origin] = Rows(columns, rows.origin[: len(ranges)], [origin])
         return scans
 
 

@@ -16,13 +16,18 @@ from ftm_localization.formats.rows import (
     Origin,
     Rows,
     TableReader,
-    joined_ranges,
-    make_ranges,
 )
 from ftm_localization.formats.table import Column, Columns, Table
 from ftm_localization.model.arrays import Ints, Records
 from ftm_localization.model.bssid import bssid_text
-from ftm_localization.model.scan import DEFAULT_DEVICE, RANGE_DTYPE, RangeStatus, Scan, blank_ranges
+from ftm_localization.model.scan import (
+    DEFAULT_DEVICE,
+    RANGE_DTYPE,
+    RangeStatus,
+    Scan,
+    blank_ranges,
+    ranges_of,
+)
 
 _RANGE_FIELDS = tuple(RANGE_DTYPE.fields or ())
 _PLAIN_FIELDS = ("range_m", "std_m", "rssi_dbm")
@@ -39,7 +44,7 @@ _MAX_SEGMENT = np.iinfo(np.uint32).max
 def _status(cell: str) -> float:
     word = cell.strip().lower().removesuffix(".0")
     if is_unknown(word):
-        return RangeStatus.SUCCESS
+        return math.nan
     if word not in _STATUS_WORDS:
         raise InputError(f"{cell[:40]!r} is not 0 (success), 1 (failed) or 2 (unsupported)")
     return _STATUS_WORDS[word]
@@ -67,10 +72,7 @@ class RangesReader(TableReader):
 
     def rows(self, columns: Columns) -> Rows:
         fields = {name: columns[name] for name in _RANGE_FIELDS if name in columns}
-        ranges = make_ranges(fields | {"stamp_s": columns["time_s"]})
-        if "status" not in columns:
-            ranges["status"][np.isnan(columns["range_m"])] = RangeStatus.FAILED
-        return Rows(ranges, *self._origins(columns))
+        return Rows(fields | {"stamp_s": columns["time_s"]}, *self._origins(columns))
 
     def _origins(self, columns: Columns) -> tuple[Ints, list[Origin]]:
         names = [name for name in ("device", "run_id", *_SCAN_FIELDS) if name in columns]
@@ -95,7 +97,7 @@ class RangesReader(TableReader):
 
 def write_ranges(path: Path | str, scans: Sequence[Scan]) -> None:
     """Write a row for each range, with those optional columns that hold anything."""
-    ranges = joined_ranges([scan.ranges for scan in scans])
+    ranges = ranges_of(scans)
     owner = np.repeat(np.arange(len(scans)), [len(scan.ranges) for scan in scans]).tolist()
     columns: dict[str, Records | list[str]] = {
         "time_s": ranges["stamp_s"],

@@ -7,8 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
-
 from ftm_localization.errors import InputError
 from ftm_localization.formats.bags import is_bag, read_bags
 from ftm_localization.formats.limits import check_counts
@@ -18,15 +16,11 @@ from ftm_localization.formats.rows import Rows, joined_rows, rows_of
 from ftm_localization.formats.runs import Run, in_playing_order, next_start_s, overlap, runs_of
 from ftm_localization.formats.settings import DeviceSettings
 from ftm_localization.formats.text import line_blocks, located, open_text
+from ftm_localization.formats.units import check_units
 from ftm_localization.model.odometry import join_poses, with_empty_scans
 from ftm_localization.model.pose import PoseSeries
 from ftm_localization.model.pose_history import MAX_GAP_S, PoseHistory
-from ftm_localization.model.scan import DEFAULT_DEVICE, RangeStatus, Scan
-from ftm_localization.model.screening import MAX_RANGE_M
-
-# A result that includes the AP's turnaround time is about 2400 m long, and hardly varies.
-_ONE_SIDED_M = (2000.0, 3000.0)
-_UNIT_SAMPLE_ROWS = 10_000
+from ftm_localization.model.scan import DEFAULT_DEVICE, Scan
 
 
 def read_recording(
@@ -74,35 +68,18 @@ def _read_log(path: Path | str, format: str | None, settings: DeviceSettings) ->
     with open_text(path) as stream:
         parts = [rows_of([])]
         devices: set[str] = set()
-        for lines, first_line in line_blocks(stream):
-            parts.append(log.read(lines, first_line))
+        for text, first_line in line_blocks(stream):
+            parts.append(log.read(text, first_line))
             devices.update(origin.device for origin in parts[-1].origins)
             check_counts(devices=len(devices))
         if log.reader is None:
             raise InputError(log.fault() if len(parts) > 1 else "is empty")
         rows = joined_rows([*parts, log.reader.flush()])
-        _check_plausible(rows)
+        if not len(rows):
+            raise InputError("holds no ranges")
+        check_units(rows)
     origins = [settings.applied(origin) for origin in rows.origins]
-    return Rows(rows.ranges, rows.origin, origins), log.reader.boot_clock
-
-
-def _check_plausible(rows: Rows) -> None:
-    if not len(rows):
-        raise InputError("holds no ranges")
-    sample = rows[:: 1 + len(rows) // _UNIT_SAMPLE_ROWS].ranges
-    range_m = sample["range_m"][(sample["status"] == RangeStatus.SUCCESS) & sample["two_sided"]]
-    range_m = range_m[np.isfinite(range_m)]
-    range_m = range_m[(range_m < _ONE_SIDED_M[0]) | (range_m > _ONE_SIDED_M[1])]
-    if len(range_m) and np.mean(np.abs(range_m) > MAX_RANGE_M) > 0.8:
-        raise InputError(
-            f"a typical range is {np.median(range_m):.0f}, which looks like millimetres or "
-            "centimetres: write ranges in metres"
-        )
-    first = rows[:_UNIT_SAMPLE_ROWS]
-    if np.ptp(rows.ranges["stamp_s"]) == 0:
-        pairs = set(zip(first.origin.tolist(), first.ranges["bssid"].tolist()))
-        if len(first) > 4 * len(pairs):
-            raise InputError("every range has the same time: save the times with all their digits")
+    return Rows(rows.columns, rows.origin, origins), log.reader.boot_clock
 
 
 def _owners(

@@ -6,16 +6,16 @@ A device's scan ends before an AP that it already holds, at a clear gap, or afte
 from __future__ import annotations
 
 import itertools
-import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from ftm_localization.formats.limits import check_counts
 from ftm_localization.formats.rows import Row, Rows, rows_of
-from ftm_localization.model.arrays import Ints
+from ftm_localization.model.arrays import Floats, Ints
 from ftm_localization.model.scan import MAX_SCAN_DURATION_S, Scan
+from ftm_localization.model.screening import is_sane
 
 # One exchange takes 15 ms, and a few that fail in a row up to a quarter of a second.
 CLEAR_GAP_S = 0.3
@@ -35,10 +35,9 @@ def scans_of(rows: Rows) -> list[Scan]:
     rows, repeat = _in_order(rows)
     starts = _scan_starts(rows, repeat)
     ends = np.r_[starts[1:], len(rows)]
-    order = np.argsort(rows.ranges["stamp_s"][ends - 1], kind="stable")
+    order = np.argsort(rows.stamp_s[ends - 1], kind="stable")
     starts, ends = starts[order], ends[order]
-    ranges, last = rows.ranges, rows[ends - 1]
-    odometry = zip(*(last.ranges[name].tolist() for name in ("odom_x", "odom_y", "odom_yaw")))
+    ranges, last = rows.ranges(), rows[ends - 1]
     counters: defaultdict[tuple[str, str], Iterator[int]] = defaultdict(itertools.count)
     origins = [(origin, counters[origin.device, origin.run_id]) for origin in rows.origins]
     return [
@@ -48,7 +47,7 @@ def scans_of(rows: Rows) -> list[Scan]:
             ranges[start:end],
             origin.run_id,
             next(counter),
-            None if math.isnan(sum(pose)) else pose,
+            pose,
             origin.odometry_segment,
             origin.antenna_offset_m,
             origin.height_m,
@@ -56,46 +55,50 @@ def scans_of(rows: Rows) -> list[Scan]:
         for start, end, stamp_s, pose, (origin, counter) in zip(
             starts.tolist(),
             ends.tolist(),
-            last.ranges["stamp_s"].tolist(),
-            odometry,
+            last.stamp_s.tolist(),
+            _odometry(last),
             map(origins.__getitem__, last.origin.tolist()),
         )
     ]
 
 
+def _odometry(rows: Rows) -> Iterable[tuple[float, float, float] | None]:
+    names = ("odom_x", "odom_y", "odom_yaw")
+    if not all(name in rows.columns for name in names):
+        return itertools.repeat(None)
+    x, y, yaw = (rows.columns[name].tolist() for name in names)
+    return (pose if is_sane(pose) else None for pose in zip(x, y, yaw))
+
+
 def _in_order(rows: Rows) -> tuple[Rows, Ints]:
     """Sort by origin, then time, and find for each row the next one to the same AP."""
-    if (np.diff(rows.ranges["stamp_s"]) < 0).any():
-        rows = rows[np.argsort(rows.ranges["stamp_s"], kind="stable")]
     if len(rows.origins) > 1:
-        rows = rows[np.argsort(_narrow(rows.origin), kind="stable")]
-    bssid = rows.ranges["bssid"].copy()
-    aps = np.unique(bssid)
-    check_counts(aps=len(aps))
-    by_ap = np.argsort(_narrow(np.searchsorted(aps, bssid)), kind="stable")
+        rows = rows[np.lexsort((rows.stamp_s, rows.origin))]
+    elif (rows.stamp_s[1:] < rows.stamp_s[:-1]).any():
+        rows = rows[np.argsort(rows.stamp_s, kind="stable")]
+    by_ap = _by_ap(rows.bssid)
     earlier, later = by_ap[:-1], by_ap[1:]
-    same = (bssid[earlier] == bssid[later]) & (rows.origin[earlier] == rows.origin[later])
-    earlier, later = earlier[same], later[same]
-    stamp_s = rows.ranges["stamp_s"].copy()
-    tied = np.flatnonzero(stamp_s[earlier] == stamp_s[later])
-    again = later[tied][
-        rows.ranges["range_m"][earlier[tied]] == rows.ranges["range_m"][later[tied]]
-    ]
+    same = (np.diff(rows.bssid[by_ap]) == 0) & (np.diff(rows.origin[by_ap]) == 0)
+    tied = np.flatnonzero(same & (np.diff(rows.stamp_s[by_ap]) == 0))
+    again = later[tied][rows.range_m[earlier[tied]] == rows.range_m[later[tied]]]
     if len(again):
         return _in_order(rows[np.delete(np.arange(len(rows)), again)])
     repeat = np.full(len(rows), len(rows))
-    repeat[earlier] = later
+    repeat[earlier] = np.where(same, later, len(rows))
     return rows, repeat
 
 
-def _narrow(codes: Ints) -> Ints:
-    """Use the smallest integer type that fits: numpy sorts 16 bits or fewer in linear time."""
-    return codes.astype(np.min_scalar_type(int(codes.max())))
+def _by_ap(bssid: Floats) -> Ints:
+    """A stable order by BSSID, 16 bits at a time, as numpy sorts those in linear time."""
+    digits = bssid.astype("<u8").view("<u2").reshape(-1, 4).T
+    order = np.lexsort([digit for digit in digits if digit.min() < digit.max()] or digits[:1])
+    check_counts(aps=1 + int(np.count_nonzero(np.diff(bssid[order]))))
+    return order
 
 
 def _scan_starts(rows: Rows, repeat: Ints) -> Ints:
     """Find where a scan that began at each row would end, then follow those ends from the top."""
-    stamp_s = rows.ranges["stamp_s"].copy()
+    stamp_s = rows.stamp_s
     gap_s = np.diff(stamp_s)
     new_origin = np.diff(rows.origin) != 0
     shared_time = np.r_[False, (gap_s == 0) & ~new_origin][:-1]
@@ -103,13 +106,13 @@ def _scan_starts(rows: Rows, repeat: Ints) -> Ints:
     end = repeat.copy()
     end[:-1][breaks] = np.flatnonzero(breaks) + 1
     end = np.minimum.accumulate(end[::-1])[::-1]
-    too_long = stamp_s[end - 1] - stamp_s > MAX_SCAN_DURATION_S
-    starts, start = [], 0
-    while start < len(rows):
+    end[stamp_s[end - 1] - stamp_s > MAX_SCAN_DURATION_S] *= -1  # to be found by time instead
+    starts, start, count = [], 0, len(rows)
+    while start < count:
         starts.append(start)
         stop = end.item(start)
-        if too_long.item(start):
-            elapsed_s = stamp_s[start:stop] - stamp_s[start]
+        if stop < 0:
+            elapsed_s = stamp_s[start:-stop] - stamp_s[start]
             stop = start + int(np.searchsorted(elapsed_s, MAX_SCAN_DURATION_S, "right"))
         start = stop
     return np.array(starts)

@@ -12,14 +12,12 @@ import numpy as np
 
 from ftm_localization.errors import InputError
 from ftm_localization.formats.table import Columns, Table
-from ftm_localization.model.arrays import Floats, Ints, Mask, Records
+from ftm_localization.model.arrays import Floats, Ints, Records
 from ftm_localization.model.scan import DEFAULT_DEVICE, RANGE_DTYPE, RangeStatus, blank_ranges
 from ftm_localization.model.screening import MAX_MAGNITUDE
 
 _MAX_COUNT = np.iinfo(np.uint16).max
 _MAX_SINGLE = float(np.finfo(np.float32).max)
-# numpy copies opaque records many times faster than it copies them field by field.
-_OPAQUE = np.dtype((np.void, RANGE_DTYPE.itemsize))
 
 
 class Row(NamedTuple):
@@ -52,22 +50,53 @@ class Origin:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    ranges: Records  # of RANGE_DTYPE
-    origin: Ints  # for each range, an index into `origins`
+    """Columns of floats, with NaN for "unknown". Those that a file lacks take no room."""
+
+    columns: Columns  # named as in a scan's ranges; stamp_s, bssid and range_m are always there
+    origin: Ints  # for each row, an index into `origins`
     origins: Sequence[Origin]
 
     def __len__(self) -> int:
-        return len(self.ranges)
+        return len(self.origin)
 
-    def __getitem__(self, chosen: Ints | Mask | slice) -> Rows:
-        ranges = self.ranges.view(_OPAQUE)[chosen].view(RANGE_DTYPE)
-        return Rows(ranges, self.origin[chosen], self.origins)
+    def __getitem__(self, chosen: Ints | slice) -> Rows:
+        columns = {name: values[chosen] for name, values in self.columns.items()}
+        return Rows(columns, self.origin[chosen], self.origins)
+
+    @property
+    def stamp_s(self) -> Floats:
+        return self.columns["stamp_s"]
+
+    @property
+    def bssid(self) -> Floats:
+        return self.columns["bssid"]
+
+    @property
+    def range_m(self) -> Floats:
+        return self.columns["range_m"]
+
+    def ranges(self) -> Records:
+        """The rows in the form that a scan holds them."""
+        ranges = blank_ranges(len(self))
+        ranges["status"][np.isnan(self.range_m)] = RangeStatus.FAILED
+        for name, values in self.columns.items():
+            kind = RANGE_DTYPE[name]
+            if name == "status":
+                values = np.where(np.isnan(values), ranges["status"], values)
+            elif kind == np.uint16:
+                values = np.where((values >= 0) & (values <= _MAX_COUNT), values, 0)
+            elif kind == np.float32:
+                # A burst with one success reports a deviation of 0, which says nothing.
+                known = values > (0.0 if name == "std_m" else -_MAX_SINGLE)
+                values = np.where(known & (values < _MAX_SINGLE), values, np.nan)
+            ranges[name] = values
+        return ranges
 
     def compact(self) -> Rows:
         """The same rows, with only the origins that they use."""
         used = np.bincount(self.origin, minlength=len(self.origins)) > 0
         origins = [self.origins[index] for index in np.flatnonzero(used).tolist()]
-        return Rows(self.ranges, (np.cumsum(used) - 1)[self.origin], origins)
+        return Rows(self.columns, (np.cumsum(used) - 1)[self.origin], origins)
 
 
 class RowReader(ABC):
@@ -82,7 +111,7 @@ class RowReader(ABC):
         """Whether the format starts at this line, which is then the first to be read."""
 
     @abstractmethod
-    def read(self, lines: list[str], first_line: int) -> Rows: ...
+    def read(self, text: str, first_line: int) -> Rows: ...
 
     def flush(self) -> Rows:
         """Give up a result whose last line may not have come."""
@@ -99,9 +128,9 @@ class LineReader(RowReader):
     def results(self, line: str) -> list[Row]:
         """The results that this line completes."""
 
-    def read(self, lines: list[str], first_line: int) -> Rows:
+    def read(self, text: str, first_line: int) -> Rows:
         results = []
-        for number, line in enumerate(lines, first_line):
+        for number, line in enumerate(text.split("\n"), first_line):
             try:
                 results += self.results(line)
             except InputError as error:
@@ -120,8 +149,8 @@ class TableReader(RowReader):
     def recognizes(self, line: str) -> bool:
         return self.table.try_header(line)
 
-    def read(self, lines: list[str], first_line: int) -> Rows:
-        columns = self.table.read(lines, first_line)
+    def read(self, text: str, first_line: int) -> Rows:
+        columns = self.table.read(text, first_line)
         return self.rows(columns) if len(columns["line"]) else rows_of([])
 
 
@@ -129,22 +158,7 @@ def unnamed_rows(fields: Columns, line: Floats) -> Rows:
     """The rows of a table that names no device."""
     if not (timed := np.abs(fields["stamp_s"]) < MAX_MAGNITUDE).all():
         raise InputError("the time is missing or too large", line=int(line[~timed][0]))
-    return Rows(make_ranges(fields), np.zeros(len(line), np.int32), [Origin(DEFAULT_DEVICE)])
-
-
-def make_ranges(columns: dict[str, Records]) -> Records:
-    """Fill ranges from columns of floats, in which NaN stands for "unknown"."""
-    ranges = blank_ranges(len(columns["stamp_s"]))
-    for name, values in columns.items():
-        kind = RANGE_DTYPE[name]
-        if kind == np.uint16:
-            values = np.where((values >= 0) & (values <= _MAX_COUNT), values, 0)
-        elif kind == np.float32:
-            # A burst with one success reports a deviation of 0, which says nothing.
-            known = values > (0.0 if name == "std_m" else -_MAX_SINGLE)
-            values = np.where(known & (values < _MAX_SINGLE), values, np.nan)
-        ranges[name] = values
-    return ranges
+    return Rows(fields, np.zeros(len(line), np.int32), [Origin(DEFAULT_DEVICE)])
 
 
 def rows_of(results: Sequence[Row]) -> Rows:
@@ -152,23 +166,22 @@ def rows_of(results: Sequence[Row]) -> Rows:
     origin = [devices.setdefault(row.device, len(devices)) for row in results]
     names = Row._fields[1:]
     values = np.array([row[1:] for row in results], float).reshape(-1, len(names))
-    ranges = make_ranges(dict(zip(names, values.T)))
-    return Rows(ranges, np.array(origin, np.int32), [Origin(device) for device in devices])
-
-
-def joined_ranges(parts: Sequence[Records]) -> Records:
-    """Concatenate arrays of ranges."""
-    opaque = [np.empty(0, _OPAQUE), *(p.view(_OPAQUE) for p in parts)]
-    return np.concatenate(opaque).view(RANGE_DTYPE)
+    return Rows(dict(zip(names, values.T)), np.array(origin, np.int32), list(map(Origin, devices)))
 
 
 def joined_rows(parts: Sequence[Rows]) -> Rows:
-    parts = [part for part in parts if len(part)]
+    parts = [part for part in parts if len(part)] or [rows_of([])]
     if len(parts) == 1:
         return parts[0]
     codes: dict[Origin, int] = {}
-    origin = [np.empty(0, np.int32)]
+    origin = []
     for part in parts:
         renumbered = [codes.setdefault(known, len(codes)) for known in part.origins]
         origin.append(np.array(renumbered, np.int32)[part.origin])
-    return Rows(joined_ranges([part.ranges for part in parts]), np.concatenate(origin), list(codes))
+    columns = {
+        name: np.concatenate(
+            [p.columns[name] if name in p.columns else np.full(len(p), np.nan) for p in parts]
+        )
+        for name in {name: None for part in parts for name in part.columns}
+    }
+    return Rows(columns, np.concatenate(origin), list(codes))

@@ -6,12 +6,14 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from operator import attrgetter
 
 import numpy as np
 
 from ftm_localization.formats.rounds import scans_of
 from ftm_localization.formats.rows import Rows, joined_rows
+from ftm_localization.formats.table import Columns
 from ftm_localization.model.arrays import Floats, Ints, Records
 from ftm_localization.model.scan import MAX_SCAN_DURATION_S, Scan
 
@@ -37,7 +39,7 @@ class _Stretch:
     end_s: float = field(init=False)
 
     def __post_init__(self) -> None:
-        stamp_s = self.rows.ranges["stamp_s"]
+        stamp_s = self.rows.stamp_s
         self.start_s, self.end_s = stamp_s.min(), stamp_s.max()
 
     def gap_s(self, other: _Stretch) -> float:
@@ -45,7 +47,7 @@ class _Stretch:
 
     def clashes_with(self, other: _Stretch) -> bool:
         """One device cannot write two logs of the same AP at the same time."""
-        aps, other_aps = self.rows.ranges["bssid"], other.rows.ranges["bssid"]
+        aps, other_aps = self.rows.bssid, other.rows.bssid
         return self.gap_s(other) < -MAX_SCAN_DURATION_S and bool(np.isin(aps, other_aps).any())
 
 
@@ -60,32 +62,32 @@ def runs_of(files: Sequence[tuple[Rows, bool]]) -> list[Run]:
     for (device, given_id), own_groups in groups.items():
         for group in own_groups:
             rows = joined_rows([stretch.rows for stretch in group])
-            run_id = given_id or run_id_of(device, rows.ranges)
+            run_id = given_id or run_id_of(device, rows.columns)
             if (device, run_id) in runs:
                 run_id = f"{run_id}.{len(runs)}"
             origins = [replace(origin, run_id=run_id) for origin in rows.origins]
-            runs[device, run_id] = scans_of(Rows(rows.ranges, rows.origin, origins))
+            runs[device, run_id] = scans_of(Rows(rows.columns, rows.origin, origins))
     return list(runs.values())
 
 
-def run_id_of(device: str, ranges: Records) -> str:
+def run_id_of(device: str, ranges: Records | Columns) -> str:
     """Name a run by its first ranges, so that neither a rename nor a later row changes it."""
     stamp_s = ranges["stamp_s"]
-    first = ranges[stamp_s <= stamp_s.min(initial=np.inf) + MAX_SCAN_DURATION_S]
-    facts = sorted(first[["stamp_s", "bssid", "range_m"]].tolist())[:_ID_ROWS]
-    return hashlib.sha256(repr((device, facts)).encode()).hexdigest()[:12]
+    first = np.flatnonzero(stamp_s <= stamp_s.min(initial=np.inf) + MAX_SCAN_DURATION_S)
+    facts = sorted(zip(*(ranges[name][first].tolist() for name in ("stamp_s", "bssid", "range_m"))))
+    return hashlib.sha256(repr((device, facts[:_ID_ROWS])).encode()).hexdigest()[:12]
 
 
 def in_playing_order(runs: Sequence[Run]) -> list[Scan]:
     """Merge runs by time. One that overlaps another of its device plays after all of those."""
     passes: list[list[Run]] = []
-    for run in runs:
+    for run in sorted(runs, key=lambda run: run[0].device):
         free = next((runs for runs in passes if not any(overlap(run, r) for r in runs)), None)
         if free is None:
             passes.append(free := [])
         free.append(run)
     by_time = attrgetter("stamp_s")
-    return [s for runs in passes for s in sorted((s for run in runs for s in run), key=by_time)]
+    return list(chain.from_iterable(sorted(chain(*runs), key=by_time) for runs in passes))
 
 
 def overlap(run: Run, other: Run) -> bool:
@@ -127,7 +129,7 @@ def _restarts(stamp_s: Floats) -> list[int]:
 
 def _on_one_clock(rows: Rows) -> Rows:
     """Let the times after each reboot follow on from those before."""
-    stamp_s = rows.ranges["stamp_s"]
+    stamp_s = rows.stamp_s
     shift_s = np.zeros(len(rows))
     for row in _restarts(stamp_s):
         shift_s[row] = stamp_s[row - 1] - stamp_s[row] + BREAK_S
@@ -136,7 +138,7 @@ def _on_one_clock(rows: Rows) -> Rows:
 
 
 def _cut_at_restarts(rows: Rows) -> list[Rows]:
-    stamp_s = rows.ranges["stamp_s"]
+    stamp_s = rows.stamp_s
     steps_back = np.count_nonzero(np.diff(stamp_s) < -RESTART_S)
     starts = [0, *_restarts(stamp_s)] if steps_back <= MAX_JOINED_RECORDINGS else [0]
     return [rows[start:end] for start, end in zip(starts, [*starts[1:], len(rows)])]
@@ -146,7 +148,9 @@ def _place(stretch: _Stretch, groups: list[list[_Stretch]]) -> None:
     """Add a stretch to the first run that it fits, or begin another. A copy is dropped."""
     for group in groups:
         clashing = [other for other in group if stretch.clashes_with(other)]
-        if any(other.rows.ranges.tobytes() == stretch.rows.ranges.tobytes() for other in clashing):
+        if any(
+            other.rows.ranges().tobytes() == stretch.rows.ranges().tobytes() for other in clashing
+        ):
             return
         near = any(other.file == stretch.file or stretch.gap_s(other) < BREAK_S for other in group)
         if near and not clashing:

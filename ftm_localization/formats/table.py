@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import io
 import math
 import re
 import unicodedata
@@ -11,21 +10,22 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ftm_localization.errors import InputError
 from ftm_localization.formats.cells import Numbers
 from ftm_localization.formats.limits import MAX_LINES_BEFORE_DATA
-from ftm_localization.formats.text import NOT_UTF8, line_blocks, open_text
+from ftm_localization.formats.plain_block import PlainBlock
+from ftm_localization.formats.text import NOT_UTF8, line_blocks, numbered_lines, open_text
 from ftm_localization.model.arrays import Floats
 from ftm_localization.model.screening import MAX_MAGNITUDE
 
 Columns = dict[str, Floats]
 SEPARATORS = ",;\t| "
-# Under this many lines, setting numpy's reader up takes longer than it saves.
-_BULK_LINES = 64
+# For less text than this, setting numpy up takes longer than it saves.
+_BULK_CHARS = 2000
+_REMEMBERED_CELLS = 10_000
 
 
 @dataclass(frozen=True)
@@ -54,12 +54,14 @@ def split(line: str, separator: str) -> list[str]:
 
 
 class _Remembered(dict[str, float]):
-    """A column's cells by their text. Most repeat, and numpy then runs no Python for them."""
+    """A column's cells by their text. Most repeat, and are then read once."""
 
     def __init__(self, read: Callable[[str], float]) -> None:
         self._read = read
 
     def __missing__(self, cell: str) -> float:
+        if len(self) >= _REMEMBERED_CELLS:
+            self.clear()
         self[cell] = value = self._read(cell)
         return value
 
@@ -74,6 +76,7 @@ class Table:
         self._separator = ""
         self._width = 0
         self._found: dict[int, Column] = {}
+        self._readers: dict[int, _Remembered] = {}
         self._closest: dict[int, Column] = {}
         self._header: str | None = None
         self._looks_binary = False
@@ -98,6 +101,7 @@ class Table:
 
     def set_header(self, separator: str, found: dict[int, Column], width: int) -> None:
         self._separator, self._found, self._width = separator, found, width
+        self._readers = {index: _Remembered(c.read or self._numbers) for index, c in found.items()}
 
     @property
     def closeness(self) -> float:
@@ -113,25 +117,27 @@ class Table:
             return f"the header has {has} but lacks {', '.join(self._missing(self._closest))}"
         return f"no header row names the columns {', '.join(self._missing({}))}"
 
-    def read(self, lines: list[str], first_line: int) -> Columns:
+    def read(self, text: str, first_line: int) -> Columns:
         """Read lines, passing over those up to the header. "line" holds each row's number."""
-        start = 0
-        while not self._found and start < len(lines) and not self.try_header(lines[start]):
-            start += 1
-            if first_line + start > MAX_LINES_BEFORE_DATA:
+        for number, line, start in numbered_lines(text, first_line):
+            if (self._found or self.try_header(line)) and line != self._header:
+                text, first_line = text[start:], number
+                break
+            if not self._found and number >= MAX_LINES_BEFORE_DATA:
                 raise InputError(self.header_fault())
-        if start < len(lines) and lines[start] == self._header:
-            start += 1
-        lines, first_line = lines[start:], first_line + start
-        rows = self._read_plain(lines, first_line) if len(lines) >= _BULK_LINES else None
-        if rows is None:
-            rows = np.array(list(self._read_any(lines, first_line)), float)
-        names = [*(column.name for column in self._found.values()), "line"]
-        values = dict(zip(names, rows.reshape(-1, len(names)).T))
+        else:
+            text = ""
+        columns = self._read_plain(text, first_line) if len(text) >= _BULK_CHARS else None
+        if columns is None:
+            rows = np.array(list(self._read_any(text, first_line)), float)
+            columns = list(rows.reshape(-1, len(self._found) + 1).T)
+        values = dict(zip([*(column.name for column in self._found.values()), "line"], columns))
         for column in self._found.values():
             if column.finite and not (sane := np.abs(values[column.name]) < MAX_MAGNITUDE).all():
                 value, line = values[column.name][~sane][0], int(values["line"][~sane][0])
-                fault = "has no value" if math.isnan(value) else f"is too large at {value:g}"
+                fault = (
+                    "has no value" if math.isnan(value) else f"is {value:g}, which is far too large"
+                )
                 raise InputError(f"{column.name} {fault}", line=line)
         return values
 
@@ -155,42 +161,37 @@ class Table:
             if keys.count(keys[index]) > 1:
                 raise InputError(f"the header has two columns named {titles[index].strip()!r}")
 
-    def _read_plain(self, lines: list[str], first_line: int) -> Floats | None:
+    def _read_plain(self, text: str, first_line: int) -> list[Floats] | None:
         """Read a block at numpy's speed, or give None if any line needs a closer look."""
-        if self._separator == " " or any(map(str.__contains__, lines, '"' * len(lines))):
+        block = (
+            None if self._separator == " " else PlainBlock.of(text, self._separator, self._width)
+        )
+        if block is None:
             return None
-        readers: dict[Any, Callable[[str], float]] = dict.fromkeys(range(self._width), len)
-        for index, column in self._found.items():
-            if column.read is None and column.required:
-                del readers[index]
-            else:
-                readers[index] = _Remembered(column.read or self._numbers).__getitem__
-        if lines[0].count(self._separator) + 1 != self._width:
-            return None
+        has_commas = self._separator != "," and "," in text
         try:
-            rows = np.loadtxt(
-                lines, delimiter=self._separator, converters=readers, comments=None, encoding=None
-            )
-        except (ValueError, IndexError, InputError):
+            columns = [
+                block.distinct(index, self._readers[index].__getitem__)
+                if column.read or has_commas
+                else block.numbers(index, self._readers[index].__getitem__)
+                for index, column in self._found.items()
+            ]
+        except InputError:
             return None
-        if len(rows) != len(lines):
-            return None
-        return np.column_stack([rows[:, list(self._found)], first_line + np.arange(len(lines))])
+        return [*columns, np.arange(first_line, first_line + block.rows, dtype=float)]
 
-    def _read_any(self, lines: list[str], first_line: int) -> Iterator[list[float]]:
-        readers = [
-            (index, column, _Remembered(column.read or self._numbers))
-            for index, column in self._found.items()
-        ]
-        for cells, line in self._rows(lines, first_line):
+    def _read_any(self, text: str, first_line: int) -> Iterator[list[float]]:
+        for cells, line in self._rows(text, first_line):
             cells += [""] * (self._width - len(cells))
             row = []
             try:
-                for index, column, reader in readers:  # noqa: B007
+                for index, reader in self._readers.items():
                     row.append(reader[cells[index]])
             except InputError as error:
                 if self._missing(self._match(cells)):  # else the header again, in joined files
-                    raise InputError(f"{column.name}: {error.cause}", line=line) from None
+                    raise InputError(
+                        f"{self._found[index].name}: {error.cause}", line=line
+                    ) from None
                 if self._match(cells) != self._found:
                     raise InputError("a second header has other columns", line=line) from None
                 continue
@@ -202,14 +203,12 @@ class Table:
                 )
             yield [*row, line]
 
-    def _rows(self, lines: list[str], first_line: int) -> Iterator[tuple[list[str], int]]:
+    def _rows(self, text: str, first_line: int) -> Iterator[tuple[list[str], int]]:
         """Yield each row that holds data, and its line. A quoted cell may span lines."""
-        if not lines:
+        if not text:
             return
-        text = io.StringIO(
-            "\n".join("" if _is_comment(line) else line.strip(" ") for line in lines)
-        )
-        reader = csv.reader(text, delimiter=self._separator, skipinitialspace=True)
+        lines = ("" if _is_comment(line) else line.strip(" ") + "\n" for line in text.split("\n"))
+        reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
         line = first_line
         try:
             for cells in reader:
@@ -237,8 +236,8 @@ def _swallows_rows(cells: list[str], separator: str, width: int) -> bool:
 def table_blocks(path: Path | str, table: Table) -> Iterator[Columns]:
     """Read a file in blocks of rows. Columns that it lacks are left out."""
     with open_text(path) as stream:
-        for lines, first_line in line_blocks(stream):
-            block = table.read(lines, first_line)
+        for text, first_line in line_blocks(stream):
+            block = table.read(text, first_line)
             if table.has_header:
                 yield block
         if not table.has_header:

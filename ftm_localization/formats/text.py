@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
+
 from ftm_localization.errors import InputError
 from ftm_localization.formats.limits import MAX_LINE_CHARS
 
@@ -40,13 +42,26 @@ def open_text(path: Path | str) -> Iterator[TextIO]:
             raise InputError(f"cannot be read: {error.strerror or error}") from None
 
 
-def line_blocks(stream: TextIO) -> Iterator[tuple[list[str], int]]:
-    """Yield the lines in blocks of bounded size, each with the number of its first line."""
+def line_blocks(stream: TextIO) -> Iterator[tuple[str, int]]:
+    """Yield blocks of whole lines, with no end on the last, each with its first line's number."""
     number = 1
     while text := stream.read(_BLOCK_CHARS):
-        lines = (text + stream.readline(MAX_LINE_CHARS + 1)).removesuffix("\n").split("\n")
-        if max(map(len, lines)) > MAX_LINE_CHARS:
-            index = next(i for i, line in enumerate(lines) if len(line) > MAX_LINE_CHARS)
-            raise InputError(LINE_TOO_LONG, line=number + index)
-        yield lines, number
-        number += len(lines)
+        text = (text + stream.readline(MAX_LINE_CHARS + 1)).removesuffix("\n")
+        start = 0
+        while len(text) - start > MAX_LINE_CHARS:
+            end = text.rfind("\n", start, start + MAX_LINE_CHARS + 1)
+            if end < 0:
+                raise InputError(LINE_TOO_LONG, line=number + text.count("\n", 0, start))
+            start = end + 1
+        yield text, number
+        number += 1 + int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))
+
+
+def numbered_lines(text: str, first_line: int) -> Iterator[tuple[int, str, int]]:
+    """Yield each line's number, the line and where it starts, without splitting the rest."""
+    start = 0
+    while start <= len(text):
+        end = text.find("\n", start)
+        end = len(text) if end < 0 else end
+        yield first_line, text[start:end], start
+        first_line, start = first_line + 1, end + 1

@@ -16,7 +16,7 @@ from ftm_localization.model.pose_history import (
     jumps,
     wrapped,
 )
-from ftm_localization.model.scan import RANGE_DTYPE, Scan, blank_ranges
+from ftm_localization.model.scan import Scan, blank_ranges, ranges_of
 
 # AMCL speaks after each 0.25 m. Beyond a few of those, its silence means that it has stopped.
 MAX_CARRY_M = 1.0
@@ -38,7 +38,7 @@ def join_poses(
     With `keep_odometry` the scans keep what they have, and odometry only carries the references.
     """
     counts = [len(scan.ranges) for scan in scans]
-    ranges = np.frombuffer(bytearray().join(s.ranges.tobytes() for s in scans), RANGE_DTYPE)
+    ranges = ranges_of(scans)
     ends = np.cumsum(counts).tolist()
     changes: list[dict[str, object]] = [
         {"ranges": ranges[end - count : end]} for count, end in zip(counts, ends)
