@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import math
 
 import numpy as np
@@ -27,8 +28,9 @@ PROBATION_SCANS = 4
 DROP_BELOW, ENTER_ABOVE, ENTER_AT_MOST, SWITCH_ABOVE = -10.0, -7.0, -1.0, 1.0
 # The log prior of having been carried away, or of having taken the wrong branch long ago.
 JUMP_PRIOR = -10.0
+YOUNG, PROVEN_M = 0.3, 20.0
 # Hypotheses this close are one, once their regimes have had this many scans to differ.
-SAME_M, REGIME_SCANS = 1.0, 150
+SAME_M, SAME_RATE, REGIME_SCANS = 1.0, 0.7, 150
 # The best hypothesis is lost when it fails to explain this many APs, and this share of them.
 LOST_APS, LOST_SHARE = 2, 0.3
 AGEING_STEP_M = 1.0
@@ -43,6 +45,7 @@ class Bank:
         self._travel_m = self._aged_m = 0.0
         self._heard_m: dict[int, float] = {}
         self._probation = self._regime_scans = 0
+        self._lost_before = False
 
     def travel(self, length_m: float) -> None:
         self._travel_m += length_m
@@ -67,10 +70,11 @@ class Bank:
 
     def seed(self, regime: Regime) -> Hypothesis:
         """Replace all hypotheses by one for the caller to place. It keeps the calibration."""
-        seeded = Hypothesis(Place(0j, 0.0, 0.0), regime, self._rate_covariance)
+        seeded = Hypothesis(Place(0j, 0.0, 0.0, 0.0), regime, self._rate_covariance)
         if self.hypotheses:
             seeded.regime = self.hypotheses[0].regime
             seeded.adopt_calibration(self.hypotheses[0])
+        seeded.age_m = PROVEN_M
         self.hypotheses = [seeded]
         return seeded
 
@@ -87,7 +91,9 @@ class Bank:
         self.hypotheses.sort(key=lambda hypothesis: -hypothesis.log_weight)
         self._rank()
 
-    def challenge(self, sightings: list[Sighting], site: Site, reach_m2: float) -> None:
+    def challenge(
+        self, sightings: list[Sighting], site: Site, reach_m2: float, regimes: tuple[Regime, ...]
+    ) -> None:
         """Add the places that fit the ranges well enough to rival the best hypothesis.
 
         `reach_m2` is how far the device may have gone unnoticed since the last challenge.
@@ -96,20 +102,41 @@ class Bank:
         here, reach_m2 = best.belief.position, reach_m2 + best.belief.position_variance_m2
         search = Search([best.corrected(s) for s in sightings], site)
         held = float(search.score(np.array([here]), np.zeros(1))[0])
-        for place in search.places(RIVAL_PLACES):
-            log_prior = max(JUMP_PRIOR, -0.5 * abs(place.position - here) ** 2 / reach_m2)
+        places = search.places(RIVAL_PLACES)
+        found = places[0].score + JUMP_PRIOR / 2
+        jump_prior = JUMP_PRIOR * min(YOUNG + best.age_m / PROVEN_M, 1.0)
+        for place in places:
+            log_prior = max(jump_prior, -0.5 * abs(place.position - here) ** 2 / reach_m2)
             if rival := self._rival(place, best.regime, log_prior + place.score - held):
                 rival.adopt_calibration(best)
                 rival.update(sightings, site, self._travel_m)
-        if self.is_lost(sightings):
-            # Or it is the calibration that is wrong: the radio was swapped, or started afresh.
-            regime = UNKNOWN_DEVICE[-1]
-            for place in _places(sightings, site, regime, 1):
-                log_weight = JUMP_PRIOR + regime.log_prior + place.score - held
+        if self.is_lost(sightings) and self._lost_before:
+            # Or it is the calibration that is wrong: the radio was swapped, or badly judged.
+            for regime in (regimes[0], UNKNOWN_DEVICE[-1]):
+                (place,) = _places(sightings, site, regime, 1)
+                log_weight = JUMP_PRIOR + regime.log_prior + place.score - max(held, found)
                 if rival := self._rival(place, regime, log_weight):
                     rival.update(sightings, site, self._travel_m)
                     self._regime_scans = REGIME_SCANS
+        self._lost_before = self.is_lost(sightings)
         self._rank()
+
+    def disagreement(self) -> tuple[complex, Floats]:
+        """How far its neighbours pull the best position, and the (3, 3) spread of all about that.
+
+        Far rivals widen the covariance but do not pull: between two mirror images there is nothing.
+        """
+        best = self.hypotheses[0].belief
+        apart = [h.belief.position - best.position for h in self.hypotheses]
+        shares = [math.exp(h.log_weight) for h in self.hypotheses]
+        near = [s * math.exp(-0.5 * abs(a / DISTINCT_M) ** 2) for s, a in zip(shares, apart)]
+        pull = sum(n * a for n, a in zip(near, apart)) / sum(near)
+        xx = xy = yy = yaw2 = 0.0
+        for hypothesis, share, away in zip(self.hypotheses, shares, apart):
+            x, y = (away - pull).real, (away - pull).imag
+            xx, xy, yy = xx + share * x * x, xy + share * x * y, yy + share * y * y
+            yaw2 += share * cmath.phase(hypothesis.belief.rate * best.rate.conjugate()) ** 2
+        return pull, np.array([[xx, xy, 0.0], [xy, yy, 0.0], [0.0, 0.0, yaw2]]) / sum(shares)
 
     def is_lost(self, recent: list[Sighting]) -> bool:
         links = self.hypotheses[0].links
@@ -140,6 +167,7 @@ class Bank:
     def _has_twin(self, hypothesis: Hypothesis) -> bool:
         return any(
             abs(other.belief.position - hypothesis.belief.position) < SAME_M
+            and abs(other.belief.rate - hypothesis.belief.rate) < SAME_RATE
             for other in self.hypotheses
             if other.regime == hypothesis.regime or self._regime_scans <= 0
         )
@@ -151,7 +179,6 @@ def _places(sightings: list[Sighting], site: Site, regime: Regime, count: int) -
 
 
 def _log_prior(regime: Regime, place: Place) -> float:
-    """A hypothesis starts with only a slice of a wide offset prior, so it gets that slice's mass."""
-    sigma_m = regime.calibration_sigma[0]
-    slices = max(sigma_m / START_OFFSET_SIGMA_M, 1.0)
-    return regime.log_prior - 0.5 * (place.offset_m / sigma_m) ** 2 - math.log(slices)
+    """A hypothesis starts with a slice of a wide offset prior, so it gets that slice's mass."""
+    slices = max(regime.calibration_sigma[0] / START_OFFSET_SIGMA_M, 1.0)
+    return regime.log_prior + place.log_prior - math.log(slices)

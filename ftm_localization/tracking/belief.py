@@ -89,7 +89,7 @@ class Belief:
         self.covariance.reshape(-1)[:: SIZE + 1][part] += variances
 
     def turn(self, angle: float, variance_rad2: float) -> None:
-        """Turn the rate by an uncertain angle. A wide one leaves it zero: the heading is unknown."""
+        """Turn the rate by an uncertain angle. A wide one leaves it zero: heading unknown."""
         kept = math.exp(-0.5 * variance_rad2)
         lost = 1 - kept * kept
         matrix, noise = np.eye(4), np.zeros((4, 4))

@@ -41,9 +41,9 @@ class Regime(NamedTuple):
 
 UNKNOWN_DEVICE = (
     Regime(0.0, (0.3, 0.01, 0.003)),  # calibrated by its maker
-    Regime(-2.0, (2.0, 0.03, 0.01)),  # an ordinary phone
-    Regime(-4.0, (3.0, 0.12, 0.08), clutter=0.1),  # distorted, in the open
-    Regime(-5.0, (20.0, 0.1, 0.03)),  # not calibrated at all
+    Regime(-1.0, (2.0, 0.03, 0.01)),  # an ordinary phone
+    Regime(-6.0, (3.0, 0.12, 0.08), clutter=0.1),  # distorted, in the open
+    Regime(-6.0, (20.0, 0.1, 0.03)),  # not calibrated at all
 )
 
 
@@ -61,6 +61,7 @@ class Hypothesis:
         self.belief = Belief.blank()
         self.regime = regime
         self.log_weight = 0.0
+        self.age_m = 0.0
         self.links: dict[int, ranging.Link] = {}  # by view, the least recently ranged first
         self._log_noise = 0.0
         position = [place.position.real, place.position.imag]
@@ -88,6 +89,7 @@ class Hypothesis:
         return sighting._replace(range_m=2 * range_m / max(1 + scale + root, 1.0))
 
     def age(self, travel_m: float) -> None:
+        self.age_m += travel_m
         self.belief.fade_lasting_errors(math.exp(-travel_m / LASTING_M))
         self.belief.widen(state.CALIBRATION, CALIBRATION_DRIFT**2 * travel_m)
 

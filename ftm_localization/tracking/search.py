@@ -21,13 +21,17 @@ DISTINCT_M = 3.0
 # Offsets are tried over this many standard deviations each way, in steps near the ranges' noise.
 OFFSET_SIGMAS, OFFSET_STEP_M, MAX_OFFSET_STEPS = 2.5, 1.5, 25
 
+# How far a device usually is from the nearest AP that it hears.
+NEAREST_AP_M = 12.0
+
 Points = NDArray[np.complex128]
 
 
 class Place(NamedTuple):
     position: complex
     offset_m: float  # that all the ranges share
-    score: float  # log likelihood
+    score: float  # the log likelihood of the ranges, plus the log prior
+    log_prior: float  # of that offset, and of hearing no AP nearer
 
 
 class Search:
@@ -51,18 +55,21 @@ class Search:
         self._slack_m2 += CROSSING_VARIANCE_M2 + 0.5 * (xx + yy)
 
     def places(self, count: int, offset_sigma_m: float = 0.0) -> list[Place]:
-        """The best distinct crossings of two circles, over the offsets that the ranges may share."""
+        """The best distinct crossings of two circles, over the offsets that ranges may share."""
         reach_m = OFFSET_SIGMAS * offset_sigma_m
         steps = min(int(reach_m / OFFSET_STEP_M), MAX_OFFSET_STEPS)
         offsets_m = np.linspace(-reach_m, reach_m, 2 * steps + 1) if steps else np.zeros(1)
         crossings = self._crossings(offsets_m)
         position, offset_m = crossings.ravel(), np.repeat(offsets_m, crossings.shape[1])
-        score = self.score(position, offset_m)
+        log_prior = np.zeros(len(position))
         if steps:
-            score -= 0.5 * (offset_m / offset_sigma_m) ** 2
+            # From far enough away, some offset makes any ranges fit.
+            nearest_m = np.abs(position[:, None] - self._centre).min(axis=1)
+            log_prior -= 0.5 * ((offset_m / offset_sigma_m) ** 2 + (nearest_m / NEAREST_AP_M) ** 2)
+        score = self.score(position, offset_m) + log_prior
         found: list[Place] = []
         while len(found) < count and np.isfinite(score[best := int(score.argmax())]):
-            found.append(Place(complex(position[best]), float(offset_m[best]), float(score[best])))
+            found.append(Place(*(c.item(best) for c in (position, offset_m, score, log_prior))))
             score[np.abs(position - position[best]) < DISTINCT_M] = -np.inf
         return found
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from ftm_localization.tracking.site import Landmark, Site
 
 # Radios that range one AP at a time take this long to get round three or four.
 RECENT_S = 7.0
+ENOUGH_APS = 6
 # How fast a range goes out of date when the device's motion is not known.
 AGEING_M2_PER_S2 = 0.5
 MAX_HEIGHT_M = 1000.0
@@ -69,7 +70,7 @@ def sight(
         )
     ]
     by_view: dict[int, Sighting] = {}
-    for sighting in sorted(sightings, key=_length):
+    for sighting in sorted(sightings, key=attrgetter("range_m")):
         by_view.setdefault(sighting.landmark.view, sighting)
     return list(by_view.values())[:SLOTS]
 
@@ -78,21 +79,19 @@ class RecentSightings:
     """The latest range to each AP: enough for a fix even where a scan holds only one."""
 
     def __init__(self) -> None:
-        self.by_view: dict[int, Sighting] = {}
+        self.latest: list[Sighting] = []
 
     def add(self, sightings: list[Sighting], now_s: float) -> None:
-        self.by_view = {v: s for v, s in self.by_view.items() if now_s - s.stamp_s < RECENT_S}
-        for sighting in sightings:
-            self.by_view[sighting.landmark.view] = sighting
+        """Older ranges stay only to make up numbers, as the device may have been carried since."""
+        views = {sighting.landmark.view for sighting in sightings}
+        older = [
+            s for s in self.latest if s.landmark.view not in views and now_s - s.stamp_s < RECENT_S
+        ]
+        self.latest = sightings + older[: max(ENOUGH_APS - len(sightings), 0)]
 
     def as_of(self, now_s: float) -> list[Sighting]:
         """As if all were taken now, the older ones with more slack."""
-        aged = [
+        return [
             s._replace(shift=0j, slack_m2=AGEING_M2_PER_S2 * (now_s - s.stamp_s) ** 2)
-            for s in self.by_view.values()
+            for s in self.latest
         ]
-        return sorted(aged, key=lambda s: s.range_m + 3 * math.sqrt(s.slack_m2))[:SLOTS]
-
-
-def _length(sighting: Sighting) -> float:
-    return sighting.range_m

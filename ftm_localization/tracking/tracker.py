@@ -46,6 +46,7 @@ class Tracker:
         self.screen = RangeScreen()
         self.map_to_odom: tuple[float, float, float] | None = None  # x, y, yaw
         self._site = Site(ApMap())
+        self._regimes = regimes_of(None)
         self._motion = Driving(settings) if use_odometry else Walking(settings)
         self._now_s, self._stale = -math.inf, False
         self._given: Estimate | None = None
@@ -54,7 +55,7 @@ class Tracker:
     @property
     def ranges(self) -> dict[str, float]:
         """The latest calibrated range to each AP in use, along the floor, by BSSID."""
-        latest = [s for s in self._recent.by_view.values() if self._now_s - s.stamp_s < RECENT_S]
+        latest = [s for s in self._recent.latest if self._now_s - s.stamp_s < RECENT_S]
         if self._bank.hypotheses:
             latest = [self._bank.hypotheses[0].corrected(s) for s in latest]
         return {
@@ -71,11 +72,12 @@ class Tracker:
             self._start_over()
             self.map_to_odom = None
         device = ap_map.by_device.get(self.device)
+        self._regimes = regimes_of(device)
         previous = old.by_device.get(self.device)
         if (device and device.calibration) != (previous and previous.calibration):
             self._recent = RecentSightings()
             for hypothesis in self._bank.hypotheses:
-                hypothesis.recalibrate(regimes_of(device)[0])
+                hypothesis.recalibrate(self._regimes[0])
 
     def reinitialize(self) -> None:
         """Forget the pose, and search the whole map again."""
@@ -136,43 +138,37 @@ class Tracker:
             self._bank.travel(self._motion.advance(beliefs, scan, elapsed_s))
             self._now_s = scan.stamp_s
         if self._given and not self._motion.blind:
-            regime = regimes_of(self._site.map.by_device.get(self.device))[0]
-            self._motion.place(self._bank.seed(regime).belief, self._given)
+            self._motion.place(self._bank.seed(self._regimes[0]).belief, self._given)
             self._given, self._lost, self._searched_s = None, False, self._now_s
         return True
 
     def _correct(self, sightings: list[Sighting]) -> None:
         bank, site, now_s = self._bank, self._site, self._now_s
-        heard = len(self._recent.by_view)
+        heard = len(self._recent.latest)
         vague = bank.hypotheses and bank.hypotheses[0].belief.position_variance_m2 > VAGUE_M2
         if vague and heard >= FIX_APS:
             bank.hypotheses.clear()
         if not bank.hypotheses:
             # Two APs leave a mirror image, which is still worth having if no third turns up.
             if heard >= FIX_APS - (now_s - self._first_heard_s > RECENT_S):
-                regimes = regimes_of(site.map.by_device.get(self.device))
-                bank.start(self._recent.as_of(now_s), site, regimes)
+                bank.start(self._recent.as_of(now_s), site, self._regimes)
                 self._searched_s = now_s
             return
         bank.update(sightings, site)
-        self._lost = bank.is_lost(list(self._recent.by_view.values()))
+        self._lost = bank.is_lost(self._recent.latest)
         period_s = URGENT_PERIOD_S if self._lost else SEARCH_PERIOD_S
         if heard > 1 and now_s - self._searched_s > period_s:
             self._searched_s = now_s
-            bank.challenge(self._recent.as_of(now_s), site, self._motion.unnoticed_m2)
+            bank.challenge(
+                self._recent.as_of(now_s), site, self._motion.unnoticed_m2, self._regimes
+            )
 
     def _pose(self, scan: Scan) -> Pose:
-        best, *rivals = self._bank.hypotheses
-        lag_s = self._now_s - scan.stamp_s
+        best, lag_s = self._bank.hypotheses[0], self._now_s - scan.stamp_s
         position, yaw, covariance = self._motion.estimate(best.belief, scan, lag_s)
-        # The covariance is about the best hypothesis, and reaches out to its rivals.
-        shares = [math.exp(rival.log_weight) for rival in rivals]
-        for rival, share in zip(rivals, shares):
-            apart = rival.belief.position - best.belief.position
-            turn = cmath.phase(rival.belief.rate * best.belief.rate.conjugate())
-            spread = np.array([[apart.real], [apart.imag]])
-            covariance[:2, :2] += share / (1 + sum(shares)) * spread * spread.T
-            covariance[2, 2] += share / (1 + sum(shares)) * turn * turn
+        if len(self._bank.hypotheses) > 1:
+            pull, spread = self._bank.disagreement()
+            position, covariance = position + pull, covariance + spread
         if self._lost:
             covariance += np.diag([LOST_M2, LOST_M2, UNKNOWN_YAW_RAD2])
         covariance[0, 0] += FLOOR_M**2
