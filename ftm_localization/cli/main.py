@@ -14,7 +14,7 @@ from typing import NoReturn
 from ftm_localization.cli.text import printable
 from ftm_localization.errors import FtmError
 
-VERBS = ("learn", "locate", "replay", "report", "convert", "simulate", "evaluate", "send")
+VERBS = ("learn", "locate", "replay", "report", "convert", "simulate", "evaluate", "send", "demo")
 BAD_INPUT = 2
 _SIGNALLED = 128  # shells add the signal's number to this
 
