@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import inspect
+import os
 import signal
-import socket
 import sys
 import threading
 import time
@@ -142,12 +142,12 @@ def run(make_node: Callable[[], FtmNode]) -> NoReturn:
 
 def _wake_on_signals(executor: SingleThreadedExecutor) -> None:
     """Python runs a signal's handler only once the executor has left its wait."""
-    receiver, sender = socket.socketpair()
-    sender.setblocking(False)
-    signal.set_wakeup_fd(sender.detach())
+    read_end, write_end = os.pipe()
+    os.set_blocking(write_end, False)
+    signal.set_wakeup_fd(write_end)
 
     def wake() -> None:
-        receiver.recv(1)
+        os.read(read_end, 1)
         executor.wake()
 
     threading.Thread(target=wake, daemon=True).start()
