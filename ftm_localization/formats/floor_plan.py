@@ -32,6 +32,7 @@ def read_floor_plan(path: Path) -> FloorPlan:
         try:
             image, resolution_m = path.parent / entry["image"], float(entry["resolution"])
             x, y, yaw = map(float, entry["origin"])
+            negate = int(entry.get("negate") or 0)
         except (KeyError, TypeError, ValueError):
             cause = "is not a map_server map, which has an image, a resolution and an origin"
             raise InputError(f"{cause} [x, y, yaw]") from None
@@ -44,5 +45,5 @@ def read_floor_plan(path: Path) -> FloorPlan:
         raise InputError(f"its image cannot be read: {error}", path) from None
     size_m = (grey.width * resolution_m, grey.height * resolution_m)
     grey.thumbnail((SHOWN_PIXELS, SHOWN_PIXELS))
-    brightness = 255 - np.asarray(grey) if entry.get("negate") else np.asarray(grey)
+    brightness = 255 - np.asarray(grey) if negate else np.asarray(grey)
     return FloorPlan(image, brightness, size_m, (x, y, yaw))

@@ -54,7 +54,7 @@ def read_map(path: Path | str) -> ApMap:
     with open_text(path) as stream:
         start = stream.read(4096) if Path(path).is_file() else ""
         if Path(path).suffix.lower() in YAML_SUFFIXES or _LOOKS_LIKE_YAML.search(start):
-            return map_from_text(start + stream.read(MAX_YAML_CHARS))
+            return map_from_text(start + stream.read(MAX_YAML_CHARS + 1))
     if not (aps := read_anchors_table(path)):
         raise InputError("lists no APs", path)
     return ApMap(aps)
@@ -65,8 +65,6 @@ def write_map(path: Path | str, ap_map: ApMap) -> None:
 
 
 def map_from_text(text: str) -> ApMap:
-    if "\0" in text:
-        raise InputError(f"is damaged, or {NOT_UTF8}")
     if text.startswith(FIRST_LINE) and f"\n{LAST_LINE}" not in text:
         raise InputError(f"is cut short: its last line, {LAST_LINE!r}, is missing")
     document = load_yaml(text, _TEXT_KEYS)

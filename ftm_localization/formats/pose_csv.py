@@ -12,13 +12,15 @@ from ftm_localization.errors import InputError
 from ftm_localization.formats.columns import TIME, Devices
 from ftm_localization.formats.csv_writer import write_table
 from ftm_localization.formats.table import Column, Table, read_table
-from ftm_localization.model.arrays import Floats
+from ftm_localization.formats.text import located
 from ftm_localization.model.pose import PoseSeries
+from ftm_localization.model.pose_history import MAX_SPEED_M_S, MAX_TURN_RAD_S, PoseHistory
 from ftm_localization.model.scan import DEFAULT_DEVICE
 
-# Between two samples a base turns by less than a radian, but often by more than a degree.
-_TURN_ONLY_IN_DEGREES = 1.5
-_SHARE_OF_SUCH_TURNS = 0.25
+# Read as radians, degrees make most of the turning impossibly fast, and millimetres most steps.
+_SHARE_TOO_FAST = 0.25
+_TELLING_STEPS = 5
+_SHORTEST_STEP_S = 0.02  # stamps closer than this may just have come in a burst
 
 
 def read_poses(path: Path | str, need_yaw: bool = False) -> dict[str, PoseSeries]:
@@ -43,22 +45,34 @@ def read_poses(path: Path | str, need_yaw: bool = False) -> dict[str, PoseSeries
     device = columns.get("device", np.zeros(len(stamp_s)))
     order = np.lexsort((stamp_s, device))
     own_rows = np.split(order, np.flatnonzero(np.diff(device[order])) + 1)
-    if any(_looks_like_degrees(pose[rows, 2]) for rows in own_rows):
-        raise InputError("yaw looks like degrees: write it in radians", path)
     names = devices.texts or [DEFAULT_DEVICE]
-    return {names[int(device[rows[0]])]: PoseSeries(stamp_s[rows], pose[rows]) for rows in own_rows}
+    poses = {names[int(device[own[0]])]: PoseSeries(stamp_s[own], pose[own]) for own in own_rows}
+    with located(path):
+        for series in poses.values():
+            _check_units(series)
+    return poses
 
 
-def _looks_like_degrees(yaw: Floats) -> bool:
-    """Yaw beyond a full turn may just be unwrapped. Then it changes smoothly, unlike degrees."""
-    yaw = yaw[np.abs(yaw) <= 360.0]
-    if not (np.abs(yaw) > 2.5 * math.pi).any():
-        return False
-    turn = np.abs(np.diff(yaw))
-    fast = turn[turn > _TURN_ONLY_IN_DEGREES].sum()
-    return bool(
-        fast > _SHARE_OF_SUCH_TURNS * turn.sum() and (turn > _TURN_ONLY_IN_DEGREES).sum() > 2
-    )
+def _check_units(series: PoseSeries) -> None:
+    if (history := PoseHistory.of(series, need_yaw=False)) is None:
+        return
+    step = np.abs(np.diff(history.pose, axis=0))
+    elapsed_s = np.maximum(np.diff(history.stamp_s), _SHORTEST_STEP_S)
+    turn = np.nan_to_num(step[:, 2])
+    too_fast = turn[turn > MAX_TURN_RAD_S * elapsed_s]
+    # Yaw beyond a full turn may just be unwrapped. Then it changes slowly, unlike degrees.
+    if (
+        (np.abs(history.pose[:, 2]) > 1.25 * math.tau).any()
+        and len(too_fast) >= _TELLING_STEPS
+        and too_fast.sum() > _SHARE_TOO_FAST * turn.sum()
+    ):
+        raise InputError("yaw looks like degrees: write it in radians")
+    jumps = history.segment[-1]
+    if jumps >= _TELLING_STEPS and jumps > _SHARE_TOO_FAST * len(step):
+        raise InputError(
+            f"the poses keep moving faster than {MAX_SPEED_M_S:g} m/s: write metres and seconds, "
+            "and give each source a device name of its own"
+        )
 
 
 def write_poses(path: Path | str, poses: Mapping[str, PoseSeries]) -> None:

@@ -5,14 +5,15 @@ A device's scan ends before an AP that it already holds, at a clear gap, or afte
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from ftm_localization.formats.limits import check_counts
-from ftm_localization.formats.rows import Row, Rows, rows_of
+from ftm_localization.formats.rows import Origin, Row, Rows, rows_of
 from ftm_localization.model.arrays import Floats, Ints
 from ftm_localization.model.scan import MAX_SCAN_DURATION_S, Scan
 from ftm_localization.model.screening import is_sane
@@ -39,27 +40,28 @@ def scans_of(rows: Rows) -> list[Scan]:
     starts, ends = starts[order], ends[order]
     ranges, last = rows.ranges(), rows[ends - 1]
     counters: defaultdict[tuple[str, str], Iterator[int]] = defaultdict(itertools.count)
-    origins = [(origin, counters[origin.device, origin.run_id]) for origin in rows.origins]
-    return [
-        Scan(
-            origin.device,
-            stamp_s,
-            ranges[start:end],
-            origin.run_id,
-            next(counter),
-            pose,
-            origin.odometry_segment,
-            origin.antenna_offset_m,
-            origin.height_m,
-        )
-        for start, end, stamp_s, pose, (origin, counter) in zip(
-            starts.tolist(),
-            ends.tolist(),
-            last.stamp_s.tolist(),
-            _odometry(last),
-            map(origins.__getitem__, last.origin.tolist()),
-        )
-    ]
+    own_counters = [counters[origin.device, origin.run_id] for origin in rows.origins]
+    codes = last.origin.tolist()
+    shared = {
+        field.name: map([getattr(origin, field.name) for origin in rows.origins].__getitem__, codes)
+        for field in dataclasses.fields(Origin)
+    }
+    return _many_scans(
+        len(starts),
+        stamp_s=last.stamp_s.tolist(),
+        ranges=[ranges[start:end] for start, end in zip(starts.tolist(), ends.tolist())],
+        sequence=map(next, map(own_counters.__getitem__, codes)),
+        odometry=_odometry(last),
+        **shared,
+    )
+
+
+def _many_scans(count: int, **values: Iterable[object]) -> list[Scan]:
+    """Fill scans field by field. A frozen class's constructor would take a quarter of a read."""
+    scans = list(map(object.__new__, itertools.repeat(Scan, count)))
+    for field in dataclasses.fields(Scan):
+        deque(map(getattr(Scan, field.name).__set__, scans, values[field.name]), maxlen=0)
+    return scans
 
 
 def _odometry(rows: Rows) -> Iterable[tuple[float, float, float] | None]:

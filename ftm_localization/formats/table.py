@@ -87,7 +87,9 @@ class Table:
 
     def try_header(self, line: str) -> bool:
         """Take the line as the header if it names every required column."""
-        self._looks_binary |= "\0" in line
+        if "\0" in line:
+            self._looks_binary = True
+            return False
         for separator in filter(line.__contains__, SEPARATORS):
             titles = split(line, separator)
             found = self._match(titles)
@@ -134,11 +136,11 @@ class Table:
         values = dict(zip([*(column.name for column in self._found.values()), "line"], columns))
         for column in self._found.values():
             if column.finite and not (sane := np.abs(values[column.name]) < MAX_MAGNITUDE).all():
-                value, line = values[column.name][~sane][0], int(values["line"][~sane][0])
+                value, number = values[column.name][~sane][0], int(values["line"][~sane][0])
                 fault = (
                     "has no value" if math.isnan(value) else f"is {value:g}, which is far too large"
                 )
-                raise InputError(f"{column.name} {fault}", line=line)
+                raise InputError(f"{column.name} {fault}", line=number)
         return values
 
     def _match(self, titles: list[str]) -> dict[int, Column]:

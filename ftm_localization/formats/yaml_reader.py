@@ -11,6 +11,7 @@ import yaml
 
 from ftm_localization.errors import InputError
 from ftm_localization.formats.limits import MAX_YAML_CHARS, MAX_YAML_DEPTH, MAX_YAML_VALUES
+from ftm_localization.formats.text import NOT_UTF8
 
 _NUMBER = re.compile(r"[-+]?(?:\d{1,18}|(\d+\.\d*|\.\d+|\d+)([eE][-+]?\d+)?)")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
@@ -27,6 +28,8 @@ def load_yaml(text: str, text_keys: Collection[str]) -> Any:
     """Read one document. Values under `text_keys` stay text even if they look like numbers."""
     if len(text) > MAX_YAML_CHARS:
         raise InputError(f"is larger than the limit of {MAX_YAML_CHARS >> 20} MiB for YAML")
+    if "\0" in text:
+        raise InputError(f"is damaged, or {NOT_UTF8}")
     try:
         return _Builder(yaml.parse(text, yaml.CBaseLoader), text_keys).document()
     except yaml.MarkedYAMLError as error:

@@ -70,7 +70,8 @@ def _reference_at(stamp_s: Floats, reference: PoseHistory, odometry: PoseHistory
     carried = start + np.c_[step.real, step.imag, now[:, 2] - then[:, 2]]
     carried[:, 2] = wrapped(carried[:, 2])
     usable = (start_s <= stamp_s) & (then_segment == now_segment) & (np.abs(step) <= MAX_CARRY_M)
-    return np.where((usable & np.isnan(pose[:, 0]))[:, None], carried, pose)
+    not_between = np.isnan(reference.at(stamp_s, extrapolation_s=0.0)[0][:, 0])
+    return np.where((usable & not_between)[:, None], carried, pose)
 
 
 def with_empty_scans(scans: Sequence[Scan], odometry: PoseHistory, end_s: float) -> list[Scan]:

@@ -70,7 +70,9 @@ class PoseHistory:
         """The index of the last pose at or before each time, or else of the first."""
         return np.asarray(np.maximum(np.searchsorted(self.stamp_s, stamp_s, "right") - 1, 0))
 
-    def at(self, stamp_s: Floats) -> tuple[Floats, Ints]:
+    def at(
+        self, stamp_s: Floats, extrapolation_s: float = MAX_EXTRAPOLATION_S
+    ) -> tuple[Floats, Ints]:
         """Poses, NaN where unknown, and their segments. It looks at most `MAX_GAP_S` ahead."""
         start = self.latest(stamp_s)
         start_s, segment = self.stamp_s[start], self.segment[start]
@@ -87,7 +89,7 @@ class PoseHistory:
         moving = (self.segment[before] == segment) & (start_s - self.stamp_s[before] <= MAX_GAP_S)
         other = np.where(between, after, np.where(moving, before, start))
         span_s = self.stamp_s[other] - start_s
-        known = between | (np.abs(age_s) <= MAX_EXTRAPOLATION_S)
+        known = between | (np.abs(age_s) <= extrapolation_s)
         on_a_line = between | (known & (span_s <= -VELOCITY_BASE_S / 2))
         share = np.divide(age_s, span_s, out=np.zeros_like(age_s), where=on_a_line)
         step = self.pose[other] - self.pose[start]
