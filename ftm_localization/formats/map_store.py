@@ -11,8 +11,8 @@ disk still has evidence of its own frame.
 from __future__ import annotations
 
 import fcntl
+import filecmp
 import glob
-import os
 import shutil
 import time
 from collections.abc import Iterator, Mapping
@@ -50,7 +50,7 @@ def read_saved(path: Path) -> SavedMap:
     """Read a map or a survey, with its evidence if that lies beside it."""
     ap_map = read_map(path)
     evidence_path = state_path(path, ap_map.map_id)
-    return SavedMap(ap_map, read_state(evidence_path) if evidence_path.exists() else {})
+    return SavedMap(ap_map, read_state(evidence_path, ap_map) if evidence_path.exists() else {})
 
 
 class MapStore:
@@ -63,7 +63,8 @@ class MapStore:
             raise InputError("is the anchors file, which is never written. Name another", path)
         self.path = path
         self._history = path.with_suffix(".history")
-        self._map_id: str | None = None  # of the map on disk
+        self._map: ApMap | None = None  # the one on disk
+        self._foreign = False  # whether that is not this learner's own work
         self._signature: tuple[int, ...] | None = None  # of the file as this store last saw it
         with _reported(path):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -85,27 +86,28 @@ class MapStore:
         if saved and not saved.map.map_id:
             cause = "is a survey, which is never written. Give it as `anchors`, and another as map"
             raise InputError(cause, self.path)
-        self._signature, self._map_id = signature, saved.map.map_id if saved else None
+        self._signature, self._map = signature, saved.map if saved else None
+        self._foreign = saved is not None and not saved.evidence
         return saved
 
     def save(self, saved: SavedMap, keep_previous: bool = False) -> None:
         """Replace the map. One of another id, or that someone else put there, is kept as well."""
         with _reported(self.path):
-            known = self._signature
-            if self._signature_now() != known:
+            if self._signature_now() != self._signature:
                 self.read()
-                self._signature, keep_previous = known, True  # foreign until it has been kept
-            earlier_id = self._map_id
-            if earlier_id is not None:
-                if keep_previous or earlier_id != saved.map.map_id:
-                    self._keep(earlier_id, REPLACED)
-                elif self._revision_due():
-                    self._keep(earlier_id, PERIODIC)
-            write_state(state_path(self.path, saved.map.map_id), saved.evidence)
+                self._foreign = True
+            earlier, map_id = self._map, saved.map.map_id
+            if earlier and (keep_previous or self._foreign or earlier.map_id != map_id):
+                self._keep(earlier.map_id, REPLACED)
+            elif earlier and self._revision_due():
+                self._keep(map_id, PERIODIC)
+            # Should this be cut short, the earlier map goes on with the newer evidence.
+            maps = [saved.map, earlier] if earlier else [saved.map]
+            write_state(state_path(self.path, map_id), saved.evidence, maps)
             write_map(self.path, saved.map)
-            self._signature, self._map_id = self._signature_now(), saved.map.map_id
-            if earlier_id not in (None, saved.map.map_id):
-                state_path(self.path, str(earlier_id)).unlink(missing_ok=True)
+            self._signature, self._map, self._foreign = self._signature_now(), saved.map, False
+            if earlier and earlier.map_id != map_id:
+                state_path(self.path, earlier.map_id).unlink(missing_ok=True)
 
     def _signature_now(self) -> tuple[int, ...] | None:
         if not self.path.exists():
@@ -122,6 +124,8 @@ class MapStore:
 
     def _keep(self, map_id: str, kind: str) -> None:
         older = self._revisions(kind)
+        if older and kind == REPLACED and filecmp.cmp(older[-1], self.path, shallow=False):
+            return  # a save that keeps failing must not fill the history with one map
         copy = self._history / f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%f}-{kind}.yaml"
         if state_path(self.path, map_id).exists():
             _copy(state_path(self.path, map_id), state_path(copy, map_id))
@@ -147,7 +151,7 @@ def _copy(source: Path, target: Path) -> None:
 
 
 @contextmanager
-def _reported(path: os.PathLike[str]) -> Iterator[None]:
+def _reported(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -34,6 +34,9 @@ from ftm_localization.ros.solving import Solving
 from ftm_localization.ros.topics import SCAN_QUEUE_DEPTH, ScanSubscription
 from ftm_msgs.srv import ForgetAp, LoadMap, PinAp, SaveMap
 
+# A save begins this far into its period, so that it is on disk by the end.
+SAVE_LEAD = 0.8
+
 
 class LearnerNode(FtmNode):
     def __init__(self) -> None:
@@ -53,7 +56,7 @@ class LearnerNode(FtmNode):
         self._broadcaster.send(self._learner.map)
         self._solving = Solving(self, self._learner, self._announce)
         self._paused = False
-        self.every(settings.save_period, self._saving.save_if_changed)
+        self.every(SAVE_LEAD * settings.save_period, self._saving.save_if_changed)
         self.every(LAYER_PERIOD_S, lambda: self._broadcaster.send(self._learner.map))
         self.serve(Trigger, "~/flush", self._flush)
         self.serve(Trigger, "~/reset", self._reset)

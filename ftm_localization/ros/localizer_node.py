@@ -90,6 +90,7 @@ class LocalizerNode(FtmNode):
         if pose.device == self._following.primary:
             self._output.send_pose(pose, self._maps.map)
             self._rviz.extend_path(pose)
+            self._draw_devices()
         if not self._following.single:
             self._output_of(pose.device).send_pose(pose, self._maps.map)
 
@@ -156,7 +157,10 @@ class LocalizerNode(FtmNode):
         if self._tf:
             self._tf.look_for_rivals()
         self._rviz.draw_map_and_path(self._maps.map)
-        if self._rviz.devices_watched:
+        self._draw_devices()
+
+    def _draw_devices(self) -> None:
+        if self._rviz.devices_due:
             poses = self._present_poses().values()
             self._rviz.draw_devices(poses, self._maps.map, self._following.tracker)
 

@@ -48,8 +48,8 @@ def map_markers(ap_map: ApMap) -> MarkerArray:
     markers = [marker for ap in ap_map.access_points for marker in _ap_markers(ap)]
     if hint := next_stop(ap_map):
         x, y = hint.position
-        markers.append(_circle("next_stop", hint.position, 2 * SYMBOL_M, _ORANGE, 3 * LINE_M))
-        markers.append(_text("next_stop", (x, y - 5 * TEXT_M), "go here next", _ORANGE))
+        markers.append(_circle("next_stop", hint.position, SYMBOL_M, _ORANGE, 3 * LINE_M))
+        markers.append(_text("next_stop", (x, y - 3.5 * TEXT_M), "go here next", _ORANGE))
     return _replacing(markers, ap_map.frame_id)
 
 
@@ -113,7 +113,7 @@ def _marker(
 
 
 def _text(group: str, place: Place, text: str, colour: Colour) -> Marker:
-    above = (place[0], place[1] + TEXT_M * (1.3 + text.count("\n") / 2))
+    above = (place[0], place[1] + TEXT_M * (1.5 + text.count("\n") / 2))
     marker = _marker(group, Marker.TEXT_VIEW_FACING, above, (0.0, 0.0, TEXT_M), colour)
     marker.text = text
     return marker

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections import deque
 from collections.abc import Collection
 
@@ -18,6 +19,7 @@ from ftm_localization.ros.runtime import FtmNode
 from ftm_localization.ros.topics import LATCHED
 from ftm_localization.tracking.tracker import Tracker
 
+DEVICES_PERIOD_S = 0.25
 PATH_STEP_M = 0.5
 PATH_POSES = 1000
 
@@ -29,13 +31,15 @@ class RvizOutput:
         self._paths = node.create_publisher(Path, "ftm/path", LATCHED)
         self._frame_id = frame_id
         self._drawn: ApMap | None = None
+        self._devices_drawn_s = -math.inf
         self._path: deque[PoseStamped] = deque(maxlen=PATH_POSES)
         self._path_end: tuple[float, float] | None = None
         self._path_changed = False
 
     @property
-    def devices_watched(self) -> bool:
-        return bool(self._device_markers.get_subscription_count())
+    def devices_due(self) -> bool:
+        due = time.monotonic() - self._devices_drawn_s >= DEVICES_PERIOD_S
+        return due and self._device_markers.get_subscription_count() > 0
 
     def extend_path(self, pose: Pose) -> None:
         if self._path_end is None or math.dist(self._path_end, (pose.x, pose.y)) >= PATH_STEP_M:
@@ -61,3 +65,4 @@ class RvizOutput:
         """Draw every device, and the range circles of one."""
         radii_m = ranging.ranges if ranging else {}
         self._device_markers.publish(device_markers(poses, ap_map, radii_m))
+        self._devices_drawn_s = time.monotonic()

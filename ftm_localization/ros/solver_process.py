@@ -12,12 +12,10 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from ftm_localization.errors import FtmError
-
-if TYPE_CHECKING:
-    from ftm_localization.learning.solve import Snapshot, Solution
+from ftm_localization.learning.snapshot import Snapshot, Solution
 
 # On a robot, everything else is more urgent than a better map.
 NICENESS = 10
@@ -42,7 +40,7 @@ class SolverProcess:
             process.kill()
             raise FtmError(
                 f"the solver process ended with status {process.wait()}. "
-                "If memory ran out, lower max_ranges"
+                "If memory ran out, lower ranges_per_ap"
             ) from None
         if isinstance(answer, str):
             raise FtmError(answer)
@@ -88,7 +86,7 @@ def _serve() -> None:
     os.nice(NICENESS)
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a library's print must not enter the pipe
-    from ftm_localization.learning.solve import solve
+    from ftm_localization.learning.solve import solve  # the node is spared scipy
 
     snapshots: queue.SimpleQueue[Snapshot] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(snapshots,), daemon=True).start()

@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from rclpy.task import Future
 
 from ftm_localization.errors import FtmError
 from ftm_localization.learning.learner import Learner
+from ftm_localization.learning.snapshot import Solution
 from ftm_localization.ros.background import Background, finished
 from ftm_localization.ros.health import Health, Level
 from ftm_localization.ros.runtime import FtmNode
 from ftm_localization.ros.solver_process import SolverProcess
-
-if TYPE_CHECKING:
-    from ftm_localization.learning.solve import Solution
 
 # Whatever made a solve fail, trying again at once would only burn a core.
 RETRY_DELAY_S = 5.0

@@ -64,8 +64,8 @@ def store(tmp_path):
 
 
 def test_state_is_an_npz_that_reads_back_the_same(tmp_path):
-    write_state(tmp_path / "state.npz", ARRAYS)
-    assert same_arrays(read_state(tmp_path / "state.npz"))
+    write_state(tmp_path / "state.npz", ARRAYS, [SURVEY])
+    assert same_arrays(read_state(tmp_path / "state.npz", SURVEY))
     with np.load(tmp_path / "state.npz") as arrays:
         assert arrays["names"].tolist() == ["robot", "téléphone"]
 
@@ -73,13 +73,13 @@ def test_state_is_an_npz_that_reads_back_the_same(tmp_path):
 @given(at=st.floats(0, 1, exclude_max=True), flip=st.integers(1, 255), cut=st.booleans())
 def test_damaged_state_is_refused_by_name_or_is_unchanged(tmp_path, at, flip, cut):
     path = tmp_path / "state.npz"
-    write_state(path, ARRAYS)
+    write_state(path, ARRAYS, [SURVEY])
     content = bytearray(path.read_bytes())
     index = int(at * len(content))
     content[index] ^= flip
     path.write_bytes(content[:index] if cut else content)
     try:
-        assert same_arrays(read_state(path))
+        assert same_arrays(read_state(path, SURVEY))
     except InputError as error:
         assert error.source == path
 
@@ -92,10 +92,15 @@ def test_newer_or_pickled_state_is_refused(tmp_path, version, array, cause):
     content = io.BytesIO()
     np.save(content, array)
     with zipfile.ZipFile(tmp_path / "state.npz", "w") as archive:
-        archive.writestr("manifest.json", json.dumps({"format": version, "arrays": ["a"]}))
+        archive.writestr(
+            "manifest.json",
+            json.dumps(
+                {"format": version, "maps": [{"revision": 0, "stamp_s": 0}], "arrays": ["a"]}
+            ),
+        )
         archive.writestr("a.npy", content.getvalue())
     with pytest.raises(InputError, match=cause):
-        read_state(tmp_path / "state.npz")
+        read_state(tmp_path / "state.npz", SURVEY)
 
 
 def test_a_new_id_keeps_the_previous_map_with_its_evidence(store):
@@ -126,6 +131,9 @@ def test_a_save_cut_short_between_its_files_leaves_a_matching_pair(store, monkey
     with pytest.raises(FtmError):
         store.save(saved(1, "bbbb"))
     assert on_disk(store.path) == ("aaaa", 7, 7)
+    with pytest.raises(FtmError):
+        store.save(saved(8))
+    assert on_disk(store.path) == ("aaaa", 7, 8)
 
 
 def test_a_write_that_does_not_fit_leaves_the_last_good_map_and_no_draft(store):
@@ -156,6 +164,7 @@ def test_a_newer_damaged_or_survey_file_is_never_overwritten(store, text, cause)
 def test_a_map_that_someone_else_put_there_is_kept(store):
     store.save(saved(1))
     write_map(store.path, saved(99).map)
+    assert read_saved(store.path).evidence == {}
     store.save(saved(2))
     (kept,) = store.path.parent.glob("map.history/*replaced.yaml")
     assert read_map(kept).revision == 99

@@ -1,6 +1,7 @@
 """A robot with odometry, through the real localizer."""
 
 import math
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -8,11 +9,14 @@ import pytest
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from std_srvs.srv import Empty, Trigger
 from support import tf2_oracle
+from support.live_device import LiveDevice
 from support.node_rigs import START_S, Localizer, error_m, place_of, record, stamp_of
 from support.ros import values
 from tf2_msgs.msg import TFMessage
 
-from ftm_localization.formats.messages import pose_from_message, stamp_message
+from ftm_localization.evaluation import positions_at
+from ftm_localization.formats.messages import pose_from_message, scan_to_message, stamp_message
+from ftm_localization.model.calibration import Calibration
 from ftm_localization.model.pose import Pose, TrackingState
 from ftm_localization.ros.factory import make
 from ftm_localization.ros.pose_messages import pose_to_message, transform_to_message
@@ -175,3 +179,50 @@ def test_another_publisher_of_map_to_odom_is_reported(graph):
         assert status.level == status.OK
     tf.publish(tf_message(START_S, "map", "odom", (0, 0, 0)))
     graph.health("ekf_localizer: tf", lambda status: "also publishes map -> odom" in status.message)
+
+
+def test_lookups_at_now_succeed_with_slow_late_ranges_and_fast_odometry(graph):
+    if not tf2_oracle.available():
+        pytest.skip("needs Debian's python3-tf2 and python3-rospy")
+    run = record(robot(scan_period_s=1.0, calibration=Calibration()), duration_s=300)
+    localizer = Localizer(graph, use_odometry=True)
+    device = LiveDevice(graph, run.scans, odometry_hz=50, late_s=0.3)
+    device.until(lambda: localizer.tf)
+    # A listener needs one transform from before the time that it asks for.
+    device.until(lambda: time.time() > stamp_of(localizer.transforms[0]))
+    script, end_s = tf2_oracle.Tf2Script(), time.time() + 4
+
+    def listen_and_look_up():
+        while localizer.tf:
+            script.insert(localizer.tf.pop(0))
+        now_s = time.time()
+        script.insert(tf_message(now_s, "odom", "base_link", device.odometry(now_s)))
+        script.look_up("map", "base_link", stamp_message(now_s, make))
+        return now_s > end_s
+
+    device.until(listen_and_look_up)
+    found, complaints = script.run()
+    assert complaints == ""
+    assert len(found) > 50 and [error for error in found if isinstance(error, str)] == []
+    truth = positions_at(run.tracks["robot"], np.array([end_s - device.shift_s]))
+    assert np.linalg.norm(truth - found[-1][:2]) < 2.0
+    # Poses are dated when their ranges were taken, which is a whole second of the run.
+    offsets_s = [math.remainder(stamp_of(pose) - device.shift_s, 1.0) for pose in localizer.poses]
+    assert sum(abs(offset_s) < 0.1 for offset_s in offsets_s) >= 3
+
+
+def test_odometry_that_is_nan_absurd_or_reset_publishes_no_nan(graph):
+    localizer = Localizer(graph, use_odometry=True)
+    localizer.track(SCANS[:60])
+    messages = [scan_to_message(scan, make) for scan in SCANS[60:90]]
+    for message, value in zip(messages, np.repeat([math.nan, 1.7e308, 0.0], 10).tolist()):
+        message.odom_segment = 1
+        for holder in (message, *message.ranges):
+            holder.odom_x = holder.odom_y = holder.odom_yaw = value
+        localizer.player.publisher.publish(message)
+    pose = localizer.track([replace(scan, odometry_segment=2) for scan in SCANS[90:]])
+    numbers = [(*pose_from_message(p)[1], *p.pose.covariance) for p in localizer.poses]
+    places = [transform.transform for transform in localizer.transforms]
+    assert np.isfinite(numbers).all()
+    assert np.isfinite([(t.translation.x, t.translation.y, t.rotation.z) for t in places]).all()
+    assert error_m(pose, TRUTH) < 1.5

@@ -1,6 +1,9 @@
 """A simulated site, and a learner or a localizer wired to the probe."""
 
+import os
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
@@ -72,12 +75,42 @@ def anchors_file(graph, site=SITE):
     return graph.folder / "anchors.csv"
 
 
+def status_of(pid):
+    """The fields of /proc/PID/stat from the state on, or none where the process is gone."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return []
+
+
+def children_of(pid):
+    return [
+        int(f.name) for f in Path("/proc").glob("[0-9]*") if status_of(f.name)[1:2] == [str(pid)]
+    ]
+
+
+def is_alive(pid):
+    """A zombie counts as dead: in a container, nothing may be there to reap it."""
+    return status_of(pid)[:1] not in ([], ["Z"])
+
+
+def kill(process):
+    """SIGKILL one node alone, and clear away the shared memory that Fast DDS then leaves."""
+    held = [Path(os.path.realpath(fd)) for fd in Path(f"/proc/{process.popen.pid}/fd").iterdir()]
+    process.popen.kill()
+    process.wait()
+    for lock in held:
+        if re.fullmatch(r"/dev/shm/fastrtps_[0-9a-f]+_el", str(lock)):
+            lock.unlink(missing_ok=True)
+            lock.with_name(lock.name.removesuffix("_el")).unlink(missing_ok=True)
+
+
 class Player:
     """Sends scans, and returns once every reader has processed them."""
 
     def __init__(self, graph, readers=1, topic="ftm/scan"):
         self._graph, self._readers = graph, readers
-        self._receipts = graph.listen(ScanReceipt, f"{topic}/receipt", LATCHED)
+        self._receipts = graph.listen(ScanReceipt, f"{topic}/receipt", EVERY_LATCHED)
         self.publisher = graph.publisher(RangeScan, topic, scan_qos(), readers)
         self._clock = None
         # Each reader sends a blank receipt as it starts.
@@ -148,9 +181,9 @@ class Localizer:
 class Learner:
     """Learns from the site's anchors into site/map.yaml, unless the parameters say otherwise."""
 
-    def __init__(self, graph, **parameters):
+    def __init__(self, graph, site=SITE, **parameters):
         self._graph, self.path = graph, graph.folder / "site" / "map.yaml"
-        self._parameters = {"anchors": anchors_file(graph), "map": self.path} | parameters
+        self._parameters = {"anchors": anchors_file(graph, site), "map": self.path} | parameters
         self.maps = graph.listen(ApMap, "ftm/ap_map", EVERY_LATCHED)
         self.start()
 
@@ -166,6 +199,9 @@ class Learner:
         answer = self.call(name, kind, **fields)
         assert answer.success, answer.message
         return answer.message
+
+    def solvers(self):
+        return children_of(self.process.popen.pid)
 
     def ranges_held(self):
         return int(values(self._graph.health("ap_learner: solver"))["ranges held"])
