@@ -35,7 +35,6 @@ setup(
         "rosbags>=0.11,<0.12",
         "scipy>=1.8",
         "threadpoolctl>=3.1",
-        "transforms3d>=0.3.1",
     ],
     extras_require={
         "paper": ["torch>=2"],

@@ -60,7 +60,7 @@ def _write_site(folder: Path) -> tuple[Site, Run]:
     from ftm_localization.simulation.run import simulate
     from ftm_localization.simulation.site import make_site
 
-    site = make_site("L", aps=12, anchors=4)
+    site = make_site("hall", aps=12, anchors=4)
     recorded = simulate(site, [robot(ROBOT), Agent("phone")], DURATION_S)
     write_ranges(folder / "ranges.csv", recorded.scans)
     write_anchors(folder / "anchors.csv", site.anchors.access_points)
