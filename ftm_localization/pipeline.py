@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ftm_localization.learning.learner import Learner
 from ftm_localization.learning.settings import LearnerSettings
-from ftm_localization.learning.solve import solve
 from ftm_localization.model.ap_map import ApMap
 from ftm_localization.model.pose import Pose
 from ftm_localization.model.scan import Scan
@@ -63,6 +62,9 @@ def replay(
 
 
 def _solved(learner: Learner, final: bool) -> ApMap:
+    # The solver brings in scipy, which would double the time that `locate` takes on a short walk.
+    from ftm_localization.learning.solve import solve
+
     learner.commit(solve(learner.snapshot(final)))
     return learner.map
 

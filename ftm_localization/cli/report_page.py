@@ -16,7 +16,7 @@ from ftm_localization.cli.quality import residuals
 from ftm_localization.cli.text import printable
 from ftm_localization.evaluation import Comparison
 from ftm_localization.formats.floor_plan import FloorPlan
-from ftm_localization.model.advice import advice, next_stop
+from ftm_localization.model.advice import advice, ap_advice, next_stop
 from ftm_localization.model.ap_map import AccessPoint, ApMap
 from ftm_localization.model.arrays import Floats
 from ftm_localization.model.pose import PoseSeries
@@ -97,7 +97,7 @@ def _next_steps(
         steps.append(f"APs heard that the map lacks: {strangers}. `ftm learn` can place them.")
     for ap in ap_map.access_points:
         low_m, high_m = _quantiles(residual_m.get(ap.bssid), (25, 5), MIN_RESIDUALS) or (0.0, 0.0)
-        if low_m < SHORT_RESIDUAL_M or high_m > LONG_RESIDUAL_M:
+        if (low_m < SHORT_RESIDUAL_M or high_m > LONG_RESIDUAL_M) and not ap_advice(ap):
             steps.append(
                 f"The ranges to {ap.label} do not fit its place in the map. Pass close by it and "
                 "learn again: it may have been moved, or heard only through walls."
@@ -118,7 +118,9 @@ def _truth_section(truth: Comparison) -> list[Element]:
 
 def _calibration_section(ap_map: ApMap) -> list[Element]:
     if not ap_map.devices:
-        return _section("Calibration", "This map holds no calibration: it is a plain survey.")
+        return _section(
+            "Calibration", "This map holds none, so each device's is found as it is tracked."
+        )
     rows = [
         [
             device.id,

@@ -13,6 +13,7 @@ from ftm_localization.model.arrays import Floats, Ints, Records
 from ftm_localization.model.bssid import bssid_number
 from ftm_localization.model.calibration import DEFAULT_HEIGHT_M, Calibration
 from ftm_localization.model.pose import PoseSeries
+from ftm_localization.model.pose_history import wrapped
 from ftm_localization.model.scan import Scan
 from ftm_localization.simulation.agent import Agent
 from ftm_localization.simulation.events import (
@@ -207,4 +208,4 @@ class _Recorder:
 
 
 def _wrapped(poses: Floats) -> Floats:
-    return np.column_stack([poses[:, :2], np.angle(np.exp(1j * poses[:, 2]))])
+    return np.column_stack([poses[:, :2], wrapped(poses[:, 2])])

@@ -110,6 +110,8 @@ def test_a_floor_plan_is_read_as_map_server_reads_it(plan):
     read = read_floor_plan(plan)
     assert (read.size_m, read.origin) == ((1.5, 1.0), (-1, 2, 0.1))
     assert read.brightness.tolist() == [[255, 0, 0], [0, 0, 0]]
+    plan.write_text(PLAN.replace("negate: 1", 'negate: "0"'))
+    assert read_floor_plan(plan).brightness[0].tolist() == [0, 255, 255]
 
 
 @pytest.mark.parametrize(
