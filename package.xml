@@ -19,7 +19,8 @@
   <exec_depend>python3-pil</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-serial</exec_depend>
-  <exec_depend>python3-threadpoolctl</exec_depend>
+  <!-- For python3-threadpoolctl, which it brings in, and which has no rosdep key of its own. -->
+  <exec_depend>python3-sklearn</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>

@@ -93,12 +93,13 @@ def _demonstrate(output: Path, rate: float) -> None:
             flush=True,
         )
         with progress("Running the nodes", then="Solving once more") as report:
-            tracks = {ROBOT: play_through_nodes(_parameters(folder, rate), log, report)}
+            track, unsure = play_through_nodes(_parameters(folder, rate), log, report)
         ap_map = read_map(folder / "map.yaml")
-    true_tracks = {ROBOT: recorded.tracks[ROBOT]}
+    tracks, true_tracks = {ROBOT: track}, {ROBOT: recorded.tracks[ROBOT]}
     write_map(map_path, ap_map)
     save_map_picture(picture, ap_map, tracks, site.truth, true_tracks)
     scores = Comparison.of(ap_map, tracks, site.truth, true_tracks).lines()
+    scores.append(f"Not scored: {unsure} poses that came while the localizer's state was not ok.")
     print("", map_summary(ap_map), "", *scores, f"Wrote {map_path} and {picture}.", sep="\n")
 
 

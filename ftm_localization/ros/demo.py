@@ -21,6 +21,7 @@ from ftm_localization.formats.messages import pose_from_message
 from ftm_localization.model.pose import PoseSeries
 from ftm_localization.ros.processes import node_command, private_domain
 from ftm_localization.ros.topics import FLUSH_SERVICE, LATCHED, PROGRESS_TOPIC, SCAN_QUEUE_DEPTH
+from ftm_msgs.msg import State
 
 POLL_S = 0.1
 START_TIMEOUT_S, STOP_TIMEOUT_S = 60.0, 10.0
@@ -29,13 +30,21 @@ Processes = Mapping[str, "subprocess.Popen[bytes]"]
 
 def play_through_nodes(
     parameters: Mapping[str, Mapping[str, object]], log: Path, report: Callable[[float], None]
-) -> PoseSeries:
-    """Run each executable with its parameters until the learner has flushed. Returns the poses."""
+) -> tuple[PoseSeries, int]:
+    """Run each executable with its parameters until the learner has flushed.
+
+    Returns the poses that came in the state `ok`, and the number of the others.
+    """
     with private_domain(), _running(parameters, log) as processes, _watcher() as node:
-        poses: list[PoseWithCovarianceStamped] = []
+        states: list[State] = [State()]
+        poses: list[tuple[PoseWithCovarianceStamped, bool]] = []
         shares: list[Float32] = []
+        node.create_subscription(State, "ftm/state", states.append, LATCHED)
         node.create_subscription(
-            PoseWithCovarianceStamped, "ftm/pose", poses.append, SCAN_QUEUE_DEPTH
+            PoseWithCovarianceStamped,
+            "ftm/pose",
+            lambda pose: poses.append((pose, states[-1].state == State.OK)),
+            SCAN_QUEUE_DEPTH,
         )
         node.create_subscription(Float32, PROGRESS_TOPIC, shares.append, LATCHED)
         flush = node.create_client(Trigger, FLUSH_SERVICE)
@@ -59,10 +68,13 @@ def play_through_nodes(
             spin()
     if not answer.result().success:
         raise FtmError(f"the learner could not finish: {answer.result().message}")
-    if not poses:
-        raise FtmError(f"the localizer published no pose: see {log}")
-    stamp_s, pose = zip(*map(pose_from_message, poses))
-    return PoseSeries(np.array(stamp_s), np.array(pose))
+    trusted = [pose_from_message(pose) for pose, ok in poses if ok]
+    if not trusted:
+        raise FtmError(
+            "the localizer never trusted a pose: give the learner time with a lower rate"
+        )
+    stamp_s, pose = zip(*trusted)
+    return PoseSeries(np.array(stamp_s), np.array(pose)), len(poses) - len(trusted)
 
 
 @contextlib.contextmanager
