@@ -35,6 +35,11 @@ class Mixture:
         # The floor keeps exp clear of subnormal numbers, which are slow.
         return np.asarray(scale * np.exp(np.maximum(exponent, -50.0)))
 
+    def widened(self, factor: float) -> Mixture:
+        """With this many times the direct-path noise."""
+        extra_m2 = (factor**2 - 1) * self.variance_m2[0]
+        return Mixture(self.share, self.mean_m, self.variance_m2 + extra_m2)
+
     def of_ranges(self, rows: Ints | Mask) -> Mixture:
         return Mixture(self.share[:, rows], self.mean_m, self.variance_m2[:, rows])
 

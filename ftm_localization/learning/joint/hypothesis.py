@@ -75,6 +75,11 @@ class Hypothesis:
             / (np.bincount(ranges.knot, ranges.count, count) + 0.1)
         )
         speed_m_s = speeds(problem, self.estimate.track)
+        knot_weight = P("MW", 1) * (knot_weight / P("MW", 1)) ** P("MP", 0.5)
+        if P("SP", 0):
+            for d in np.unique(problem.knots.device):
+                own = problem.knots.device == d
+                speed_m_s[own] = np.quantile(speed_m_s[own], P("SP", 0))
         motion = Motion.of(problem, speed_m_s, self.noise.drift_rad_s, knot_weight, widening > 1)
         mixture = self.noise.mixture(ranges, self.estimate, widening)
         return Objective(problem, mixture, weight, motion, self.priors, free)

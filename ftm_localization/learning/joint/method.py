@@ -22,6 +22,7 @@ from ftm_localization.learning.joint.uncertainty import Uncertainty
 from ftm_localization.learning.snapshot import Snapshot, Solution
 from ftm_localization.model.ap_map import ApStatus
 from ftm_localization.model.arrays import Points
+from ftm_localization.model.tune import P
 
 LEAST_SIGHTINGS = 8
 # New evidence calls for a search around an AP, or for a cold start, once it has grown this much.
@@ -113,7 +114,9 @@ def learn_joint(snapshot: Snapshot) -> Solution:
 
 def _searched_cold(full: Problem, priors: Priors, guesses: Points) -> Search:
     first, *others = cold_starts(full, priors, guesses)
-    search = Search(first.resampled(full, COARSE).refined(1), Rivals.none(full.ap_count))
+    search = Search(
+        first.resampled(full, COARSE).refined(int(P("PRE", 0))), Rivals.none(full.ap_count)
+    )
     for other in others:
         search.challenge(other)
     search.sweep(full.heard)

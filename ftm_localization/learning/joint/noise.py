@@ -20,17 +20,19 @@ from ftm_localization.model.tune import P
 # range's scatter over that of its device's smooth ranges, and somewhat more at a long range.
 BY_ROUGHNESS = ErrorModel(
     distance_m=(1.0, 1.4, 1.9, 2.6, 4.0, 6.0),
+    sigma_m=(P("SG", 0.5),) * 6,
+    delay_m=(0.0, 1.0, 2.5, 6.0, P("TOP", 15.0)),
     shares=(
-        (0.93, 0.06, 0.007, 0.002, 0.001),
-        (0.83, 0.13, 0.03, 0.008, 0.002),
-        (0.5, 0.27, 0.16, 0.055, 0.015),
-        (0.15, 0.25, 0.3, 0.22, 0.08),
-        (0.03, 0.07, 0.25, 0.42, 0.23),
-        (0.01, 0.03, 0.11, 0.4, 0.45),
+        (0.78, 0.17, 0.04, 0.008, 0.002),
+        (0.52, 0.27, 0.15, 0.055, 0.005),
+        (0.23, 0.24, 0.3, 0.21, 0.02),
+        (0.06, 0.11, 0.28, 0.42, 0.13),
+        (0.012, 0.033, 0.125, 0.41, 0.42),
+        (0.003, 0.007, 0.04, 0.23, 0.72),
     ),
 )
 SMOOTH_SHARE = 0.2
-TYPICAL_SMOOTH_M, LEAST_SMOOTH_M = 0.4, 0.1
+TYPICAL_SMOOTH_M, LEAST_SMOOTH_M = 0.4, P("LS", 0.35)
 UNKNOWN_ROUGHNESS = 2.2
 TYPICAL_RANGE_M, RANGE_POWER = 13.0, P("DP", 0.3)
 BANDS_M = ErrorModel().distance_m
@@ -67,7 +69,17 @@ class Noise:
         at = estimate.ap_places
         heard = np.bincount(ranges.ap, minlength=len(at)) > 0
         twins = (abs(at[:, None] - at[heard]) < TWIN_M).sum(axis=1)
-        far = 1 / (1 + correlation * (prediction.distance_m / P("FAR", 1e3)) ** 4)
+        range_m = (ranges.raw_m - estimate.devices[ranges.device, 0]).clip(0)
+        nearest_m = np.minimum.reduceat(range_m, np.flatnonzero(np.diff(ranges.knot, prepend=-1)))
+        reach_m = P("FAR", 15) * max(1, np.median(nearest_m) / 7)
+        far = 1 / (
+            1
+            + (correlation - places.MIN_CORRELATION)
+            * (
+                (range_m / reach_m) ** P("FP", 4)
+                + (self._roughness(ranges, estimate) / P("RW", 1.8)) ** 4
+            )
+        )
         return np.asarray(far * places.worth(place, ranges.count, correlation) / twins[ranges.ap])
 
     def refitted(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,6 +15,7 @@ from ftm_localization.learning.joint.placement import ApPlacement, placed_track
 from ftm_localization.learning.joint.rivals import DISTINCT_M, Rivals
 from ftm_localization.learning.joint.series import least_of_each
 from ftm_localization.model.arrays import Ints, Mask
+from ftm_localization.model.tune import P
 
 # A trial is followed up while it may yet come this close to the best, as a log-likelihood.
 INTEREST = 25.0
@@ -99,6 +101,13 @@ class Search:
         within = slice(None) if knots is None else knots
         best_cost = Evaluation(objective, best.with_track(best.track[within])).cost
         start = trial.with_track(trial.track[within])
+        if steps > 3 and P("TW", 3) > 1:
+            wide = dataclasses.replace(
+                objective,
+                mixture=objective.mixture.widened(P("TW", 3)),
+                motion=dataclasses.replace(objective.motion, link_freedom=1e6),
+            )
+            start = minimize(wide, start, int(P("TS", 4)), 0.5).estimate
         result = minimize(objective, start, steps, 0.2, target=best_cost + INTEREST)
         STATS[0] += 1
         gap = result.cost - best_cost
