@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
+from rclpy.publisher import PublisherEventCallbacks  # type: ignore[attr-defined]
 
 from ftm_localization.model.ap_map import ApMap
 from ftm_localization.model.pose import Pose, TrackingState
@@ -35,8 +36,14 @@ class DeviceOutput:
 
     def __init__(self, node: FtmNode, prefix: str, frame_id: str) -> None:
         self._node = node
-        self._poses = node.create_publisher(PoseWithCovarianceStamped, f"{prefix}/pose", POSE_DEPTH)
-        self._states = node.create_publisher(State, f"{prefix}/state", LATCHED)
+        # The executor would go through every device's default event handlers for each scan.
+        quiet = PublisherEventCallbacks(use_default_callbacks=False)
+        self._poses = node.create_publisher(
+            PoseWithCovarianceStamped, f"{prefix}/pose", POSE_DEPTH, event_callbacks=quiet
+        )
+        self._states = node.create_publisher(
+            State, f"{prefix}/state", LATCHED, event_callbacks=quiet
+        )
         self._state = State()
         self._state.header.frame_id = frame_id
 

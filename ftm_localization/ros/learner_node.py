@@ -19,6 +19,7 @@ from ftm_localization.model.bssid import bssid_number, bssid_text
 from ftm_localization.model.scan import Scan
 from ftm_localization.model.screening import is_sane
 from ftm_localization.ros.health import Health, Level
+from ftm_localization.ros.health_log import HealthLog
 from ftm_localization.ros.learner_settings import LearnerNodeSettings
 from ftm_localization.ros.map_broadcast import (
     LAYER_PERIOD_S,
@@ -42,6 +43,7 @@ class LearnerNode(FtmNode):
     def __init__(self) -> None:
         super().__init__("ap_learner")
         settings = read_settings(self, LearnerNodeSettings)
+        topics = {self._resolved(topic): topic for topic in settings.scan_topics}
         self._frame_id = frame_id = settings.global_frame_id
         anchors_path = Path(settings.anchors).expanduser() if settings.anchors else None
         anchors = read_map(anchors_path) if anchors_path else ApMap()
@@ -56,6 +58,7 @@ class LearnerNode(FtmNode):
         self._broadcaster.send(self._learner.map)
         self._solving = Solving(self, self._learner, self._announce)
         self._paused = False
+        self._health_log = HealthLog(self)
         self.every(SAVE_LEAD * settings.save_period, self._saving.save_if_changed)
         self.every(LAYER_PERIOD_S, lambda: self._broadcaster.send(self._learner.map))
         self.serve(Trigger, "~/flush", self._flush)
@@ -65,7 +68,6 @@ class LearnerNode(FtmNode):
         self.serve(LoadMap, "~/load_map", self._load_map)
         self.serve(ForgetAp, "~/forget_ap", self._forget_ap)
         self.serve(PinAp, "~/pin_ap", self._pin_ap)
-        topics = {self.resolve_topic_name(topic): topic for topic in settings.scan_topics}
         self._log = ScanLog(list(topics))
         for topic in topics.values():
             ScanSubscription(self, topic, self._learn, settings.best_effort)
@@ -73,17 +75,24 @@ class LearnerNode(FtmNode):
     def diagnose(self) -> list[Health]:
         ap_map = self._learner.map
         paused = Health("scans", Level.WARN, "Paused. To go on, call pause with data: false.")
-        return [
+        report = [
             _map_health(ap_map),
             paused if self._paused else self._log.health(),
             ranges_health(self._learner.screens.values(), ap_map),
             self._solving.health(),
             self._saving.health(),
         ]
+        return self._health_log.logged(report)
 
     def close(self) -> None:
         self._solving.close()
         self._saving.close()
+
+    def _resolved(self, topic: str) -> str:
+        try:
+            return str(self.resolve_topic_name(topic))
+        except RuntimeError:
+            raise FtmError(f"scan_topics: {topic!r} is not a valid topic name") from None
 
     def _learn(self, scan: Scan) -> None:
         self._log.add(scan)

@@ -16,6 +16,7 @@ from ftm_localization.ros.data_clock import DataClock
 from ftm_localization.ros.device_output import DeviceOutput, ros_name
 from ftm_localization.ros.following import Following
 from ftm_localization.ros.health import Health
+from ftm_localization.ros.health_log import HealthLog
 from ftm_localization.ros.localizer_settings import LocalizerNodeSettings
 from ftm_localization.ros.map_broadcast import MapFollower
 from ftm_localization.ros.parameters import read_settings
@@ -39,6 +40,7 @@ class LocalizerNode(FtmNode):
         self._settings = settings = read_settings(self, LocalizerNodeSettings)
         frame_id = settings.global_frame_id
         self._following = Following(settings, read_settings(self, TrackerSettings))
+        self._health_log = HealthLog(self)
         self._time = DataClock(self)
         self._log = ScanLog([self.resolve_topic_name(SCAN_TOPIC)])
         self._output = DeviceOutput(self, "ftm", frame_id)
@@ -67,7 +69,7 @@ class LocalizerNode(FtmNode):
             self._tf.health() if self._tf else None,
             self._amcl.health(),
         )
-        return [health for health in report if health]
+        return self._health_log.logged([health for health in report if health])
 
     def close(self) -> None:
         """A robot must not go on by a latched `ok`."""

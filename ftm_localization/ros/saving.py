@@ -32,7 +32,7 @@ def default_map_path(node: FtmNode, anchors: ApMap) -> Path:
 
 class Saving:
     def __init__(self, node: FtmNode, learner: Learner, path: Path, anchors: Path | None) -> None:
-        self._node, self._learner, self._anchors = node, learner, anchors
+        self._learner, self._anchors = learner, anchors
         self.store = MapStore(path, anchors)
         self.unsaved = False
         self._background = Background(node)
@@ -95,6 +95,4 @@ class Saving:
         return self._background.submit(lambda: self.store.save(saved, keep), succeed, self._fail)
 
     def _fail(self, error: FtmError) -> None:
-        if str(error) != self._fault:
-            self._node.get_logger().error(f"the map was not saved: {error}")
         self.unsaved, self._fault = True, str(error)

@@ -12,8 +12,10 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from pathlib import Path
 from typing import IO
 
+import ftm_localization
 from ftm_localization.errors import FtmError
 from ftm_localization.learning.snapshot import Snapshot, Solution
 
@@ -64,6 +66,7 @@ class SolverProcess:
                     [sys.executable, "-m", __name__],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
+                    cwd=Path(ftm_localization.__file__).parent.parent,  # -m imports from here
                     start_new_session=True,
                 )
             return self._process
@@ -76,10 +79,11 @@ def _send(value: object, pipe: IO[bytes]) -> None:
 
 def _receive(snapshots: queue.SimpleQueue[Snapshot]) -> None:
     """Keep reading during a solve, so that the node's death, which closes the pipe, ends it."""
-    with suppress(EOFError, pickle.UnpicklingError):
+    try:
         while True:
             snapshots.put(pickle.load(sys.stdin.buffer))
-    os._exit(0)
+    finally:
+        os._exit(0)
 
 
 def _serve() -> None:

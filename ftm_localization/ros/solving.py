@@ -21,7 +21,7 @@ RETRY_DELAY_S = 5.0
 
 class Solving:
     def __init__(self, node: FtmNode, learner: Learner, on_new_map: Callable[[], None]) -> None:
-        self._node, self._learner, self._on_new_map = node, learner, on_new_map
+        self._learner, self._on_new_map = learner, on_new_map
         self._process = SolverProcess()
         self._background = Background(node)
         self._solves = self._failures = 0
@@ -79,6 +79,4 @@ class Solving:
     def _fail(self, error: FtmError) -> None:
         self._failures += 1
         self._retry_s = time.monotonic() + RETRY_DELAY_S
-        if str(error) != self._fault:
-            self._node.get_logger().error(f"a solve failed: {error}")
         self._fault = str(error)

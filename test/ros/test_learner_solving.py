@@ -81,6 +81,7 @@ def test_scans_and_tf_go_on_during_a_solve_and_a_dead_solver_is_replaced(graph):
     os.kill(solver, signal.SIGKILL)
     failure = graph.health("ap_learner: solver", lambda status: status.level == status.ERROR)
     assert "ended with status -9" in failure.message
+    assert "ended with status -9" in learner.process.output
     learner.do("flush")
     graph.health("ap_learner: solver", lambda status: status.level == status.OK)
     assert len(ap_errors(read_map(learner.path), SITE.truth)) == 4
@@ -134,3 +135,17 @@ def test_it_takes_each_topic_counts_a_looped_bag_once_and_survives_garbage(graph
     learner.do("flush")
     assert learner.ranges_held() == held
     assert "'nonsense' is not a BSSID" in graph.health("ap_learner: errors").message
+
+
+@pytest.mark.parametrize(
+    ("parameters", "cause"),
+    [
+        ({"method": "magic"}, "method must be one of joint, paper"),
+        ({"scan_topics": ["robot 1/scan"]}, "'robot 1/scan' is not a valid topic name"),
+        ({"anchors": "missing.csv"}, "missing.csv"),
+    ],
+)
+def test_a_bad_parameter_ends_it_with_one_line(graph, parameters, cause):
+    process = graph.start("ap_learner", **parameters)
+    assert process.wait() == 2
+    assert cause in process.output and len(process.output.splitlines()) == 1
