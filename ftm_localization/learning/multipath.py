@@ -8,24 +8,25 @@ from ftm_localization.model.arrays import Floats, Ints
 from ftm_localization.model.error_model import ErrorModel
 from ftm_localization.model.multipath import MAX_ENTRIES, MAX_SPAN_CELLS, MultipathLayer
 
-CELL_SIZE_M = 1.0
-# A wall's shadow changes over about a metre.
-KERNEL_CELLS = 0.8
-REACH_CELLS = 2
-# Ranges to one AP from one cell within this time are one visit: they share their error.
+# A wall's shadow changes over about a metre. A site too large for that gets the coarser cells.
+CELL_SIZES_M = (1.0, 2.0)
+KERNEL_M, REACH_CELLS = 1.0, 2
+# Ranges to one AP from one cell, with no pause this long, are one visit: they share their error.
 VISIT_S = 5.0
-# An older visit to a cell counts less by this factor for each newer one, and with age.
-KEPT_PER_VISIT = 0.9
+# To follow a building that changes, a visit counts less for each later one, and with its age then.
+KEPT_PER_VISIT, MEMORY_S = 0.75, 86_400.0
 # Residuals outside these bounds are garbage, not multipath.
 RESIDUAL_LIMITS_M = (-4.0, 40.0)
-# The weight of the prior on the spread, in visits, and its size.
-PRIOR_VISITS = 0.5
-PRIOR_SPREAD_SHARE = 0.3
-HALF_SUPPORT_VISITS = 0.3
-MIN_VISITS = 0.05
+# Where there are few visits the spread leans on a prior of this weight, which grows with the delay.
+PRIOR_VISITS, PRIOR_SPREAD_PER_DELAY = 0.3, 0.3
+# Support is half at this many visits, or along a track that is this unsure.
+HALF_SUPPORT_VISITS, HALF_SUPPORT_SIGMA_M = 0.5, 1.5
+MIN_VISITS = 0.1
 
-_AXIS_BITS = 20
-_ROW = 1 << _AXIS_BITS
+# A key is (AP, column, row) as the digits of one number in this base.
+_BASE = MAX_SPAN_CELLS + 1
+# The rows of the sums kept for each key, each weighted by visits.
+_VISITS, _DISTANCE = 0, 1
 
 
 def learn_multipath(
@@ -41,52 +42,65 @@ def learn_multipath(
 
     `residual_m` is calibrated range - AP offset - `distance_m`.
     """
-    usable = (RESIDUAL_LIMITS_M[0] < residual_m) & (residual_m < RESIDUAL_LIMITS_M[1])
-    if usable.any():
-        from_middle_m = np.abs(position - np.median(position[usable], axis=0)).max(axis=1)
-        usable &= from_middle_m < (MAX_SPAN_CELLS // 2 - 2 * REACH_CELLS) * CELL_SIZE_M
-    if not usable.any():
-        nothing = np.zeros(0)
-        return MultipathLayer(
-            CELL_SIZE_M, np.zeros(0, np.uint64), np.zeros((0, 2), int), nothing, nothing, nothing
+    rows = _usable(position, residual_m)
+    if not len(rows):
+        none = np.zeros(0)
+        return MultipathLayer(CELL_SIZES_M[0], bssid[:0], np.zeros((0, 2), int), none, none, none)
+    position, residual_m, distance_m = position[rows], residual_m[rows], distance_m[rows]
+    bssids, ap = np.unique(bssid[rows], return_inverse=True)
+    for cell_size_m in CELL_SIZES_M:
+        cell = np.floor(position / cell_size_m).astype(np.int64)
+        origin = cell.min(axis=0) - REACH_CELLS
+        key = (
+            (ap.astype(np.int64) * _BASE + cell[:, 0] - origin[0]) * _BASE + cell[:, 1] - origin[1]
         )
-    bssids, ap = np.unique(bssid[usable], return_inverse=True)
-    cell = np.floor(position[usable] / CELL_SIZE_M).astype(np.int64)
-    origin = cell.min(axis=0) - REACH_CELLS
-    key = (ap.astype(np.int64) * _ROW + cell[:, 0] - origin[0]) * _ROW + cell[:, 1] - origin[1]
-    residual_m = residual_m[usable]
-    sigma_m = np.interp(distance_m[usable], error_model.distance_m, error_model.sigma_m)
-    blur_m2 = sigma_m**2 + np.broadcast_to(position_sigma_m, usable.shape)[usable] ** 2
-    weight = _visit_weights(key, stamp_s[usable])
-    key, sums = _summed(
-        key, weight * np.array([weight * 0 + 1, residual_m, residual_m**2, blur_m2])
-    )
-    for step in (1, _ROW):
-        key, sums = _smoothed(key, sums, step)
-    kept = np.flatnonzero(sums[0] > MIN_VISITS)
-    kept = np.sort(kept[np.argsort(-sums[0, kept], kind="stable")[:MAX_ENTRIES]])
-    key, visits = key[kept], sums[0, kept]
-    mean_m, square_m2, blur_m2 = sums[1:, kept] / visits
-    prior_m2 = blur_m2 + (PRIOR_SPREAD_SHARE * mean_m) ** 2
-    variance_m2 = square_m2 - mean_m**2 + prior_m2 * PRIOR_VISITS / visits
+        # Smoothing about doubles the cells along a track.
+        if len(key) <= MAX_ENTRIES // 2 or len(np.unique(key)) <= MAX_ENTRIES // 2:
+            break
+    noise_m = np.interp(distance_m, error_model.distance_m, error_model.sigma_m)
+    track_m = np.broadcast_to(position_sigma_m, bssid.shape)[rows]
+    terms = [np.ones(len(key)), distance_m, residual_m, residual_m**2, noise_m**2, track_m**2]
+    key, sums = _nearest(*_summed(key, _visit_weights(key, stamp_s[rows]) * np.array(terms)))
+    for step in (1, _BASE):
+        key, sums = _smoothed(key, sums, step, KERNEL_M / cell_size_m)
+    key, sums = _nearest(key, sums)
+
+    visits = sums[_VISITS]
+    _, mean_m, square_m2, noise_m2, track_m2 = sums[1:] / visits
+    prior_m2 = noise_m2 + track_m2 + (PRIOR_SPREAD_PER_DELAY * mean_m) ** 2
     return MultipathLayer(
-        CELL_SIZE_M,
-        bssids[key // _ROW**2].astype(np.uint64),
-        np.column_stack([key // _ROW % _ROW, key % _ROW]) + origin,
+        cell_size_m,
+        bssids[key // _BASE**2],
+        np.column_stack([key // _BASE % _BASE, key % _BASE]) + origin,
         mean_m,
-        np.sqrt(variance_m2),
-        visits / (visits + HALF_SUPPORT_VISITS),
+        np.sqrt(square_m2 - mean_m**2 + prior_m2 * PRIOR_VISITS / visits),
+        visits / (visits + HALF_SUPPORT_VISITS) / (1 + track_m2 / HALF_SUPPORT_SIGMA_M**2),
     )
+
+
+def _usable(position: Floats, residual_m: Floats) -> Ints:
+    """The ranges that are no garbage, and near enough to the others to share a grid."""
+    low_m, high_m = RESIDUAL_LIMITS_M
+    sane = (low_m < residual_m) & (residual_m < high_m) & np.isfinite(position).all(axis=1)
+    rows = np.flatnonzero(sane)
+    if not len(rows):
+        return rows
+    from_middle_m = np.abs(position[rows] - np.median(position[rows], axis=0)).max(axis=1)
+    return np.asarray(rows[from_middle_m < (_BASE // 2 - 2 * REACH_CELLS) * CELL_SIZES_M[0]])
 
 
 def _visit_weights(key: Ints, stamp_s: Floats) -> Floats:
+    """Each range's part of its visit's weight. The latest visit to a cell weighs 1."""
     order = np.lexsort((-stamp_s, key))
+    stamp_s = stamp_s[order]
     new_cell = np.r_[True, np.diff(key[order]) != 0]
-    new_visit = new_cell | np.r_[True, np.diff(stamp_s[order]) < -VISIT_S]
-    visit = np.cumsum(new_visit) - 1
-    newer_visits = visit - np.maximum.accumulate(np.where(new_cell, visit, 0))
+    visit = np.cumsum(new_cell | np.r_[True, np.diff(stamp_s) < -VISIT_S]) - 1
+    latest = np.maximum.accumulate(np.where(new_cell, np.arange(len(key)), 0))
+    kept = KEPT_PER_VISIT ** (visit - visit[latest]) * np.exp(
+        (stamp_s - stamp_s[latest]) / MEMORY_S
+    )
     weight = np.empty(len(key))
-    weight[order] = KEPT_PER_VISIT**newer_visits / np.bincount(visit)[visit]
+    weight[order] = kept / np.bincount(visit)[visit]
     return weight
 
 
@@ -96,9 +110,18 @@ def _summed(key: Ints, values: Floats) -> tuple[Ints, Floats]:
     return distinct, np.array([np.bincount(index, row) for row in values])
 
 
-def _smoothed(key: Ints, sums: Floats, step: int) -> tuple[Ints, Floats]:
+def _smoothed(key: Ints, sums: Floats, step: int, width_cells: float) -> tuple[Ints, Floats]:
     """Blur along one axis of the sparse grid."""
     taps = np.arange(-REACH_CELLS, REACH_CELLS + 1)
-    kernel = np.exp(-0.5 * (taps / KERNEL_CELLS) ** 2)
-    spread = (kernel[:, None] * sums[:, None, :]).reshape(len(sums), -1)
-    return _summed((step * taps[:, None] + key).ravel(), spread)
+    kernel = np.exp(-0.5 * (taps / width_cells) ** 2)
+    blurred = (kernel[:, None] * sums[:, None, :]).reshape(len(sums), -1)
+    return _summed((step * taps[:, None] + key).ravel(), blurred)
+
+
+def _nearest(key: Ints, sums: Floats) -> tuple[Ints, Floats]:
+    """Keep the cells with enough data, and of too many those near their AP, which count most."""
+    kept = np.flatnonzero(sums[_VISITS] > MIN_VISITS)
+    if len(kept) > MAX_ENTRIES:
+        distance_m = sums[_DISTANCE, kept] / sums[_VISITS, kept]
+        kept = np.sort(kept[np.argpartition(distance_m, MAX_ENTRIES)[:MAX_ENTRIES]])
+    return key[kept], sums[:, kept]

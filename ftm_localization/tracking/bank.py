@@ -20,7 +20,7 @@ from ftm_localization.tracking.site import Site
 
 MAX_HYPOTHESES, START_PLACES, RIVAL_PLACES = 8, 4, 3
 # Ranges to an AP are new evidence only after this much travel, and old evidence fades.
-EVIDENCE_M, MEMORY_M = 4.0, 40.0
+EVIDENCE_M, MEMORY_M = 3.0, 40.0
 # The scans after a new hypothesis enters count as one fresh look, even at a standstill.
 PROBATION_SCANS = 4
 # Log weights against the best hypothesis: where one is dropped, the least and most to enter with,
@@ -28,11 +28,15 @@ PROBATION_SCANS = 4
 DROP_BELOW, ENTER_ABOVE, ENTER_AT_MOST, SWITCH_ABOVE = -10.0, -7.0, -1.0, 1.0
 # The log prior of having been carried away, or of having taken the wrong branch long ago.
 JUMP_PRIOR = -10.0
-YOUNG, PROVEN_M = 0.3, 20.0
+# The same where no range is too short for the best hypothesis: a better fit is then likelier to be
+# a patch of multipath. And where it is new, until it has held for some way.
+UNPROVOKED_JUMP_PRIOR, YOUNG_JUMP_PRIOR, PROVEN_M = -20.0, -3.0, 20.0
 # Hypotheses this close are one, once their regimes have had this many scans to differ.
 SAME_M, SAME_RATE, REGIME_SCANS = 1.0, 0.7, 150
-# The best hypothesis is lost when it fails to explain this many APs, and this share of them.
-LOST_APS, LOST_SHARE = 2, 0.3
+# So many APs, and such a share of them, cannot all be spikes or have been moved.
+LEAPT_APS, LEAPT_SHARE, MISFIT_APS, MISFIT_SHARE = 3, 0.5, 2, 0.3
+# A device that seems this far from every AP may just read long.
+REMOTE_M = 15.0
 AGEING_STEP_M = 1.0
 
 
@@ -45,7 +49,11 @@ class Bank:
         self._travel_m = self._aged_m = 0.0
         self._heard_m: dict[int, float] = {}
         self._probation = self._regime_scans = 0
-        self._lost_before = False
+        self._lost_scans = self._alarm = 0
+
+    @property
+    def lost(self) -> bool:
+        return self._alarm > 0
 
     def travel(self, length_m: float) -> None:
         self._travel_m += length_m
@@ -55,7 +63,7 @@ class Bank:
                 hypothesis.age(step_m)
                 hypothesis.log_weight *= math.exp(-step_m / MEMORY_M)
 
-    def update(self, sightings: list[Sighting], site: Site) -> None:
+    def update(self, sightings: list[Sighting], recent: list[Sighting], site: Site) -> None:
         least = 1 / PROBATION_SCANS if self._probation > 0 else 0.0
         self._probation, self._regime_scans = self._probation - 1, self._regime_scans - 1
         novelties = []
@@ -67,6 +75,7 @@ class Bank:
             scores = hypothesis.update(sightings, site, self._travel_m)
             hypothesis.log_weight += sum(map(float.__mul__, novelties, scores))
         self._rank()
+        self._watch(recent)
 
     def seed(self, regime: Regime) -> Hypothesis:
         """Replace all hypotheses by one for the caller to place. It keeps the calibration."""
@@ -75,7 +84,7 @@ class Bank:
             seeded.regime = self.hypotheses[0].regime
             seeded.adopt_calibration(self.hypotheses[0])
         seeded.age_m = PROVEN_M
-        self.hypotheses = [seeded]
+        self.hypotheses, self._alarm = [seeded], 0
         return seeded
 
     def start(self, sightings: list[Sighting], site: Site, regimes: tuple[Regime, ...]) -> None:
@@ -87,7 +96,7 @@ class Bank:
                 hypothesis.log_weight = _log_prior(regime, place) + sum(scores)
                 self.hypotheses.append(hypothesis)
         self._heard_m = {s.landmark.view: self._travel_m for s in sightings}
-        self._probation, self._regime_scans = PROBATION_SCANS, REGIME_SCANS
+        self._probation, self._regime_scans, self._alarm = PROBATION_SCANS, REGIME_SCANS, 0
         self.hypotheses.sort(key=lambda hypothesis: -hypothesis.log_weight)
         self._rank()
 
@@ -103,22 +112,25 @@ class Bank:
         search = Search([best.corrected(s) for s in sightings], site)
         held = float(search.score(np.array([here]), np.zeros(1))[0])
         places = search.places(RIVAL_PLACES)
-        found = places[0].score + JUMP_PRIOR / 2
-        jump_prior = JUMP_PRIOR * min(YOUNG + best.age_m / PROVEN_M, 1.0)
+        contradicted = self.lost or any(link.too_short for link in best.links_to(sightings))
+        jump_prior = JUMP_PRIOR if contradicted else UNPROVOKED_JUMP_PRIOR
+        jump_prior += (YOUNG_JUMP_PRIOR - jump_prior) * max(1 - best.age_m / PROVEN_M, 0.0) ** 0.5
         for place in places:
             log_prior = max(jump_prior, -0.5 * abs(place.position - here) ** 2 / reach_m2)
             if rival := self._rival(place, best.regime, log_prior + place.score - held):
                 rival.adopt_calibration(best)
                 rival.update(sightings, site, self._travel_m)
-        if self.is_lost(sightings) and self._lost_before:
+        remote = (
+            len(regimes) > 1 and min(abs(s.landmark.position - here) for s in sightings) > REMOTE_M
+        )
+        if remote or self._lost_scans > 2 * PROBATION_SCANS:
             # Or it is the calibration that is wrong: the radio was swapped, or badly judged.
             for regime in (regimes[0], UNKNOWN_DEVICE[-1]):
                 (place,) = _places(sightings, site, regime, 1)
-                log_weight = JUMP_PRIOR + regime.log_prior + place.score - max(held, found)
+                log_weight = regime.log_prior + place.score - max(held, places[0].score)
                 if rival := self._rival(place, regime, log_weight):
                     rival.update(sightings, site, self._travel_m)
                     self._regime_scans = REGIME_SCANS
-        self._lost_before = self.is_lost(sightings)
         self._rank()
 
     def disagreement(self) -> tuple[complex, Floats]:
@@ -138,10 +150,18 @@ class Bank:
             yaw2 += share * cmath.phase(hypothesis.belief.rate * best.rate.conjugate()) ** 2
         return pull, np.array([[xx, xy, 0.0], [xy, yy, 0.0], [0.0, 0.0, yaw2]]) / sum(shares)
 
-    def is_lost(self, recent: list[Sighting]) -> bool:
-        links = self.hypotheses[0].links
-        misfits = [links[s.landmark.view].misfit for s in recent if s.landmark.view in links]
-        return sum(misfits) >= max(LOST_APS, LOST_SHARE * len(misfits))
+    def _watch(self, recent: list[Sighting]) -> None:
+        """Raise the alarm when most ranges leap at once, or several stay unexplained."""
+        links = self.hypotheses[0].links_to(recent)
+        leapt = sum(link.leapt for link in links)
+        unexplained = sum(link.misfits > 1 for link in links)
+        if leapt >= max(LEAPT_APS, LEAPT_SHARE * len(links)) or unexplained >= max(
+            MISFIT_APS, MISFIT_SHARE * len(links)
+        ):
+            self._alarm = PROBATION_SCANS
+        else:
+            self._alarm -= 1
+        self._lost_scans = self._lost_scans + 1 if self.lost else 0
 
     def _rival(self, place: Place, regime: Regime, log_weight: float) -> Hypothesis | None:
         taken = (h.belief.position for h in self.hypotheses if h.regime == regime)

@@ -20,11 +20,11 @@ from ftm_localization.tracking.site import Site
 # How far off a place from the search may be, and its offset.
 START_SIGMA_M, START_OFFSET_SIGMA_M = 2.0, 3.0
 # An AP's lasting error changes as it is seen from another side.
-LASTING_M = 25.0
+LASTING_M = 50.0
 # Radios drift as they warm up: offset (m), scale and curve, for each root of a metre of travel.
 CALIBRATION_DRIFT = np.array([0.005, 0.0001, 0.00005])
 # The noise level follows the last few hundred ranges, and is held near the error model's.
-NOISE_RATE, NOISE_ANCHORING, MAX_NOISE_SLOPE = 0.02, 0.05, 1.5
+NOISE_RATE, NOISE_ANCHORING, MAX_NOISE_SLOPE = 0.02, 0.12, 1.5
 # A range is unexplained when garbage is about as good an explanation as any.
 MISFIT_DENSITY_PER_M = 3 * GARBAGE_DENSITY_PER_M
 # At a standstill, this many ranges to an AP average out its noise. More would only repeat it.
@@ -37,12 +37,13 @@ class Regime(NamedTuple):
     log_prior: float
     calibration_sigma: tuple[float, float, float]  # offset (m), scale, curve
     clutter: float = 1.0
+    handicap: float = 0.0  # taken off the log likelihood of each range
 
 
 UNKNOWN_DEVICE = (
-    Regime(0.0, (0.3, 0.01, 0.003)),  # calibrated by its maker
-    Regime(-1.0, (2.0, 0.03, 0.01)),  # an ordinary phone
-    Regime(-6.0, (3.0, 0.12, 0.08), clutter=0.1),  # distorted, in the open
+    Regime(0.0, (0.15, 0.003, 0.001)),  # calibrated by its maker
+    Regime(-1.0, (2.0, 0.03, 0.003)),  # an ordinary phone
+    Regime(-6.0, (3.0, 0.12, 0.08), clutter=0.1, handicap=0.3),  # distorted, in the open
     Regime(-6.0, (20.0, 0.1, 0.03)),  # not calibrated at all
 )
 
@@ -103,14 +104,18 @@ class Hypothesis:
             if moved_m > STANDSTILL_M:
                 link.travel_m, link.repeats = travel_m, 0
             link.repeats += 1
+            judge_only = link.repeats > MAX_REPEATS
             density, noise_slope = ranging.update(
-                self.belief, sighting, site, link, moved_m, conditions, link.repeats > MAX_REPEATS
+                self.belief, sighting, site, link, moved_m, conditions, judge_only
             )
-            link.misfit = density < MISFIT_DENSITY_PER_M
+            link.misfits = link.misfits + 1 if density < MISFIT_DENSITY_PER_M else 0
             pull = min(noise_slope, MAX_NOISE_SLOPE) - NOISE_ANCHORING * self._log_noise
             self._log_noise += NOISE_RATE * pull
-            scores.append(math.log(density))
+            scores.append(math.log(density) - self.regime.handicap)
         return scores
+
+    def links_to(self, sightings: list[Sighting]) -> list[ranging.Link]:
+        return [link for s in sightings if (link := self.links.get(s.landmark.view))]
 
     def _link(self, view: int) -> ranging.Link:
         link = self.links.pop(view, None)

@@ -12,22 +12,23 @@ from ftm_localization.model.arrays import Floats
 from ftm_localization.model.scan import Scan
 from ftm_localization.model.screening import Reading, is_sane
 from ftm_localization.tracking import belief as state
-from ftm_localization.tracking.belief import UNKNOWN_YAW_RAD2, Belief, as_matrix
+from ftm_localization.tracking.belief import UNKNOWN_YAW_RAD2, Belief, as_matrix, variance_along
 from ftm_localization.tracking.settings import TrackerSettings
 
 # A walker keeps their velocity for about this long.
-VELOCITY_MEMORY_S = 3.0
+VELOCITY_MEMORY_S = 4.5
 PACE_MEMORY_S = 15.0
-PACE_GAIN = 0.8
-PACE_FLOOR = 0.09
+PACE_GAIN = 0.6
+PACE_FLOOR = 0.08
 # Between two searches a walker may turn back at a line of APs, and seem to have crossed it.
 UNNOTICED_WALK_M2 = 2.0**2
 # Even a phone that is held still sways, and people pass by it.
 SWAY_M_S = 0.1
-# Wheels wear and tyres are pumped: odometry's scale is good to a few percent over this distance.
-SCALE_SIGMA, SCALE_MEMORY_M = 0.03, 30.0
-SCALE_NOISE = 0.003
-TIME_NOISE = 0.001
+# Wheels wear and floors differ: odometry's scale is good to a few percent, and drifts by this much
+# for each root of a metre.
+SCALE_SIGMA, SCALE_NOISE = 0.03, 0.003
+ROUGH_YAW_RAD2 = 0.3
+ARC = 2.0
 # Odometry that moves faster than this has jumped.
 MAX_SPEED_M_S, MAX_STEP_M = 15.0, 2.0
 # While its odometry is missing, a robot may move and turn this much in a second.
@@ -118,7 +119,7 @@ class Driving:
             return self._wander(beliefs, elapsed_s)
         if step or turn:
             for belief in beliefs:
-                self._drive(belief, step, turn, elapsed_s)
+                self._drive(belief, step, turn)
         return abs(step)
 
     def shift(self, scan: Scan, reading: Reading, lag_s: float) -> tuple[complex, float]:
@@ -148,12 +149,11 @@ class Driving:
         belief.restart(state.RATE, [1.0, 0.0], np.diag([SCALE_SIGMA**2, 0.0]))
         belief.turn(pose.yaw - self._yaw, pose.covariance[2, 2])
 
-    def _drive(self, belief: Belief, step: complex, turn: float, elapsed_s: float) -> None:
+    def _drive(self, belief: Belief, step: complex, turn: float) -> None:
         settings, length_m, rate = self._settings, abs(step), belief.rate
         heading_rad2 = (
-            settings.rotation_noise_from_translation**2 * length_m
-            + settings.rotation_noise_from_rotation**2 * abs(turn)
-            + TIME_NOISE**2 * elapsed_s
+            settings.rotation_noise_from_translation** 2 * length_m
+            + settings.rotation_noise_from_rotation** 2 * abs(turn)
         )
         sideways = 1j * rate
         swung = 0.5 * step * sideways
@@ -165,11 +165,7 @@ class Driving:
         belief.transform(
             np.array([[1, 0, *upper], [0, 1, *lower], [0, 0, 1, 0], [0, 0, 0, 1]]), noise
         )
-        if rate and length_m:
-            yaw_rad2 = belief.yaw_variance_rad2
-            if yaw_rad2 < 0.5:
-                variance = (SCALE_SIGMA**2 * SCALE_MEMORY_M + 2 * yaw_rad2**2) / length_m
-                belief.observe_rate(rate / abs(rate), 1 - 0.5 * yaw_rad2 - abs(rate), variance)
+        _hold_scale(belief)
 
     @staticmethod
     def _wander(beliefs: list[Belief], elapsed_s: float) -> float:
@@ -182,6 +178,18 @@ def sane_odometry(scan: Scan) -> tuple[float, float, float] | None:
     if scan.odometry and is_sane((*scan.odometry, *scan.antenna_offset_m)):
         return scan.odometry
     return None
+
+
+def _hold_scale(belief: Belief) -> None:
+    """Once the heading is roughly known, so is the rate's length: keep its variance no wider."""
+    rate, yaw_rad2, item = belief.rate, belief.yaw_variance_rad2, belief.covariance.item
+    if yaw_rad2 < ROUGH_YAW_RAD2:
+        # An uncertain angle spreads the rate along an arc, whose mean lies inside the circle.
+        allowed = SCALE_SIGMA**2 + ARC * yaw_rad2**2
+        variance = variance_along(rate / abs(rate), item(2, 2), item(2, 3), item(3, 3))
+        if variance > 1.1 * allowed:
+            innovation = 1 - 0.5 * yaw_rad2 - abs(rate)
+            belief.observe_rate(rate / abs(rate), innovation, 1 / (1 / allowed - 1 / variance))
 
 
 def _antenna(odometry: tuple[float, float, float], scan: Scan) -> complex:

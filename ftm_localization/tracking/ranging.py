@@ -23,23 +23,22 @@ from ftm_localization.tracking.sightings import Sighting
 from ftm_localization.tracking.site import Site
 
 # The direct path's variance is part white, part lasting from place to place, and the rest local.
-WHITE_SHARE, LASTING_SHARE = 0.45, 0.18
+WHITE_SHARE, LASTING_SHARE = 0.48, 0.32
 # A reflected signal is weak, so it scatters more: metres of noise for each metre of delay.
-NOISE_PER_DELAY = 0.09
+NOISE_PER_DELAY = 0.22
 # The local error survives about this much travel, and can change with none, as doors open.
-STAY_M, MIN_REDRAW = 1.0, 0.025
+STAY_M, MIN_REDRAW = 0.85, 0.05
 # While it stays, it drifts: variance for each metre of travel, and as a share of its square.
-DRIFT_M2_PER_M, DRIFT_PER_M = 0.01, 0.015
+DRIFT_M2_PER_M, DRIFT_PER_M = 0.01, 0.025
 # Single ranges that are metres off, after which the error is what it was.
-STRAY_SHARE, STRAY_VARIANCE_M2 = 0.035, 3.0**2
+STRAY_SHARE, STRAY_VARIANCE_M2 = 0.035, 5.0**2
+# Multipath explains any long range, so only a short one contradicts a belief.
+SHORT_SIGMAS = 2.2
+LEAP_SIGMAS, LEAP_PER_DELAY = 2.5, 0.3
 # The share of ranges that follow the multipath layer where it has full support.
-LAYER_TRUST = 0.9
-LAYER_SPREAD = 1.0
-LAYER_FLOOR = 0.05
-LAYER_FOLLOW = 1.0
-LAYER_SLOPE = 0.0
-MAP_LOCAL = 0.5
-MAP_LASTING = 1.0
+LAYER_TRUST = 0.85
+# Of its spread, this share is the place's own: the rest came from the track it was learned along.
+LAYER_SPREAD_SHARE, MIN_LAYER_M2 = 0.8, 0.05
 # The calibration's square term is in units of its first at this distance.
 CURVE_M = 30.0
 
@@ -61,7 +60,9 @@ class Link:
     travel_m: float = -math.inf  # the device's total when the AP was last ranged
     repeats: int = 0  # ranges since the device last moved
     excess_m: float | None = None  # that the multipath layer expected then
-    misfit: bool = False  # the last range could not be explained
+    misfits: int = 0  # ranges in a row that could not be explained
+    too_short: bool = False  # the last range was shorter than the belief allows
+    leapt: bool = False  # or it differed from the one before by more than the travel allows
 
 
 class Conditions(NamedTuple):
@@ -112,11 +113,15 @@ def update(
     local, lasting = state.LOCAL + link.slot, state.LASTING + link.slot
     expected_m, jacobian, antenna, distance_m, curvature_m2 = linearize(belief, sighting)
 
+    layer = site.map.multipath
+    excess = layer.at(landmark.bssid, antenna.real, antenna.imag) if layer else None
+    trust = LAYER_TRUST * excess.support if excess else 0.0
     direct_m2, rungs = site.ladder(distance_m * conditions.clutter)
     direct_m2 *= sighting.noise * conditions.noise
     map_m2, doubt_m2 = landmark.variances_m2(antenna)
-    lasting_m = math.sqrt(LASTING_SHARE * direct_m2 + MAP_LASTING * map_m2 + doubt_m2)
-    local_m2 = (1 - WHITE_SHARE - LASTING_SHARE) * direct_m2 + MAP_LOCAL * map_m2
+    # The layer was learned against the same AP position, so it takes that error out.
+    lasting_m = math.sqrt(LASTING_SHARE * direct_m2 + (1 - trust) * map_m2 + doubt_m2)
+    local_m2 = (1 - WHITE_SHARE - LASTING_SHARE) * direct_m2
     white_m2 = max(WHITE_SHARE * direct_m2, sighting.reported_m2)
     white_m2 += sighting.slack_m2 + curvature_m2 + doubt_m2
 
@@ -129,9 +134,6 @@ def update(
     error_m = sighting.range_m - expected_m - lasting_m * mean.item(lasting)
     old_m = mean.item(local)
 
-    layer = site.map.multipath
-    excess = layer.at(landmark.bssid, antenna.real, antenna.imag) if layer else None
-    trust = LAYER_TRUST * excess.support if excess else 0.0
     draws = [((1 - trust) * share, m, m2 + local_m2, white_m2) for share, m, m2 in rungs]
     draws.append(_GARBAGE)
     if excess:
@@ -139,14 +141,17 @@ def update(
             (
                 trust,
                 excess.mean_m,
-                max(LAYER_SPREAD * excess.variance_m2 - white_m2, LAYER_FLOOR),
+                max(LAYER_SPREAD_SHARE * excess.variance_m2 - white_m2, MIN_LAYER_M2),
                 white_m2,
             )
         )
         if link.excess_m is not None:
-            old_m += LAYER_FOLLOW * trust * (excess.mean_m - link.excess_m)
+            old_m += trust * (excess.mean_m - link.excess_m)
     link.excess_m = excess.mean_m if excess else None
     drawn, d_pull, d_pull2, d_new, d_new2, d_both = _weigh(draws, error_m, expected_m2, 0.0)
+    link.too_short = error_m < -SHORT_SIGMAS * math.sqrt(expected_m2 + direct_m2 + white_m2)
+    leap_m = abs(error_m - old_m) - LEAP_PER_DELAY * abs(old_m) - 2 * moved_m
+    link.leapt = leap_m > LEAP_SIGMAS * math.sqrt(expected_m2 + 2 * shared_m2 + old_m2 + white_m2)
     if judge_only:
         return Fit(drawn / _ROOT_TWO_PI, 0.0)
 

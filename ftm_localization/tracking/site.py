@@ -10,7 +10,7 @@ import numpy as np
 from ftm_localization.model.ap_map import AccessPoint, ApMap, ApStatus
 from ftm_localization.model.arrays import Floats
 from ftm_localization.model.bssid import bssid_number, bssid_text
-from ftm_localization.model.error_model import Mixture
+from ftm_localization.model.error_model import ErrorModel, Mixture
 from ftm_localization.model.screening import MAX_RANGE_M
 from ftm_localization.tracking.belief import variance_along
 
@@ -20,6 +20,12 @@ SURVEY_VARIANCE_M2 = 0.1**2
 DOUBT_VARIANCE_M2 = 3.0**2
 # BSSIDs this close together are radios of one AP: their ranges meet the same walls.
 SAME_SPOT_M = 1.0
+# A long range that is wrongly taken as direct drags the pose for as long as its delay lasts, while
+# one that is wrongly doubted costs little. So the odds of a delay are raised with the square of the
+# distance, for delays well over TILT_M in full. And a learned model, having been fitted to its own
+# track, understates the noise.
+CAUTION_M, CAUTION_LIMIT_M, TILT_M = 4.0, 30.0, 4.0
+CAUTION_M2 = 0.55**2
 _USABLE = (ApStatus.ANCHOR, ApStatus.SUSPECT, ApStatus.LOCATED, ApStatus.AMBIGUOUS)
 
 
@@ -60,8 +66,7 @@ class Site:
         self._usable = [ap for ap in ap_map.access_points if _is_usable(ap)]
         self._positions = np.array([complex(*ap.position) for ap in self._usable if ap.position])
         self._landmarks: dict[int, Landmark | None] = {}
-        metres = np.arange(MAX_RANGE_M + 1)
-        self._mixture = ap_map.error_model.mixture(metres, np.full(len(metres), math.nan))
+        self._mixture = _cautious(ap_map.error_model)
         self._ladders: dict[int, tuple[float, list[Rung]]] = {}
 
     def landmark(self, bssid: int) -> Landmark | None:
@@ -105,6 +110,15 @@ class Site:
         xy = math.copysign(min(abs(xy), 0.999 * math.sqrt(xx * yy)), xy)
         view = bssid_number(first_here.bssid)
         return Landmark(bssid, view, position, ap.z, (xx, xy, yy), ap.offset_m, alternative)
+
+
+def _cautious(model: ErrorModel) -> Mixture:
+    """The error at each whole metre of distance, as a filter should expect it."""
+    metres = np.arange(MAX_RANGE_M + 1)
+    mixture = model.mixture(metres, np.full(len(metres), math.nan))
+    odds = 1 + (np.minimum(metres, CAUTION_LIMIT_M) / CAUTION_M) ** 2
+    share = mixture.share * odds ** (mixture.mean_m / (mixture.mean_m + TILT_M))
+    return Mixture(share / share.sum(axis=0), mixture.mean_m, mixture.variance_m2 + CAUTION_M2)
 
 
 def _is_usable(ap: AccessPoint) -> bool:

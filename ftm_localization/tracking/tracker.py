@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import cmath
 import math
+import statistics
 
 import numpy as np
 
@@ -34,7 +35,9 @@ VAGUE_M2 = 7.0**2
 LOST_M2 = 10.0**2
 # Bounds on the standard deviations of a given pose: neither exact nor too wide to refine.
 GIVEN_SIGMA_M, GIVEN_SIGMA_RAD = (0.1, 5.0), (0.02, 10.0)
-FLOOR_M = 0.0
+# What the filter cannot average out: errors that all APs in view share, as a floor and as a share
+# of the variance of their positions.
+SHARED_M2, SHARED_MAP_ERROR = 0.12**2, 0.1
 FIX_APS = 3
 
 
@@ -111,15 +114,19 @@ class Tracker:
         if sightings:
             self._heard_s, self._first_heard_s = now_s, min(self._first_heard_s, now_s)
             self._recent.add(sightings, now_s)
+            traces_m2 = [
+                s.landmark.covariance[0] + s.landmark.covariance[2] for s in self._recent.latest
+            ]
+            self._shared_m2 = SHARED_M2 + SHARED_MAP_ERROR * statistics.median(traces_m2) / 2
             self._correct(sightings)
         return self._pose(scan) if self._bank.hypotheses else None
 
     def _start_over(self) -> None:
         self._bank = Bank(self._motion.rate_covariance())
         self._recent = RecentSightings()
-        self._state, self._lost = TrackingState.INITIALIZING, False
+        self._state = TrackingState.INITIALIZING
         self._heard_s = self._searched_s = -math.inf
-        self._first_heard_s = math.inf
+        self._first_heard_s, self._shared_m2 = math.inf, SHARED_M2
 
     def _advance(self, scan: Scan) -> bool:
         """Predict up to the scan's time. False if the scan is of no use."""
@@ -139,7 +146,7 @@ class Tracker:
             self._now_s = scan.stamp_s
         if self._given and not self._motion.blind:
             self._motion.place(self._bank.seed(self._regimes[0]).belief, self._given)
-            self._given, self._lost, self._searched_s = None, False, self._now_s
+            self._given, self._searched_s = None, self._now_s
         return True
 
     def _correct(self, sightings: list[Sighting]) -> None:
@@ -154,9 +161,8 @@ class Tracker:
                 bank.start(self._recent.as_of(now_s), site, self._regimes)
                 self._searched_s = now_s
             return
-        bank.update(sightings, site)
-        self._lost = bank.is_lost(self._recent.latest)
-        period_s = URGENT_PERIOD_S if self._lost else SEARCH_PERIOD_S
+        bank.update(sightings, self._recent.latest, site)
+        period_s = URGENT_PERIOD_S if self._bank.lost else SEARCH_PERIOD_S
         if heard > 1 and now_s - self._searched_s > period_s:
             self._searched_s = now_s
             bank.challenge(
@@ -169,10 +175,10 @@ class Tracker:
         if len(self._bank.hypotheses) > 1:
             pull, spread = self._bank.disagreement()
             position, covariance = position + pull, covariance + spread
-        if self._lost:
+        if self._bank.lost:
             covariance += np.diag([LOST_M2, LOST_M2, UNKNOWN_YAW_RAD2])
-        covariance[0, 0] += FLOOR_M**2
-        covariance[1, 1] += FLOOR_M**2
+        covariance[0, 0] += self._shared_m2
+        covariance[1, 1] += self._shared_m2
         self._state = self._judge(covariance)
         if self.use_odometry and (odometry := sane_odometry(scan)) and not lag_s:
             turn = math.remainder(yaw - odometry[2], math.tau)
@@ -182,7 +188,7 @@ class Tracker:
         return Pose(scan.stamp_s, self.device, position.real, position.imag, yaw, covariance, state)
 
     def _judge(self, covariance: Floats) -> TrackingState:
-        if self._lost:
+        if self._bank.lost:
             return TrackingState.LOST
         settings = self._settings
         unsure = covariance.item(0, 0) + covariance.item(1, 1) > settings.degraded_sigma**2
