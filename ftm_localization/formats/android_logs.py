@@ -18,7 +18,7 @@ _WIDTH_CODES_MHZ = (20, 40, 80, 160, 160, 320)
 _LOWEST_CHANNEL_MHZ = 900
 _DATE = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
 _TIME_OF_DAY = re.compile(r"(\d\d?)[-:](\d\d)[-:](\d\d(?:[.,]\d{1,9})?)")
-_NOT_A_RANGE = re.compile(r'(?:^|[,;\t|])\s*"?\*"?\s*(?:[,;\t|]|$)')
+_NOT_A_RANGE = re.compile(r'(?:^|[,;\t|]) *"?\*"? *(?:[,;\t|]|$)')
 
 
 class WifiRttScanReader(TableReader):

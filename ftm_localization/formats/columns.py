@@ -26,7 +26,7 @@ class Devices(Labels):
     def __init__(self) -> None:
         super().__init__(self._name)
         self._spellings: dict[str, str] = {}
-        self.column = Column("device", ("device id", "device name"), read=self)
+        self.column = Column("device", ("device id", "device name", "phone", "robot"), read=self)
 
     def _name(self, text: str) -> str:
         name = device_name(text)

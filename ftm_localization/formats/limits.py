@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
+from functools import lru_cache
 
 from ftm_localization.errors import InputError
 from ftm_localization.model.scan import DEFAULT_DEVICE
@@ -11,15 +12,19 @@ from ftm_localization.model.screening import MAX_APS
 # A phone's line with the ten results that Android allows is under 2000 characters.
 MAX_LINE_CHARS = 64 * 1024
 MAX_DEVICES = 1000
+MAX_RUNS = 2000
 MAX_NAME_CHARS = 128
 # An ESP32 prints a few hundred lines as it boots, before its first session.
 MAX_LINES_BEFORE_DATA = 2000
+MAX_CHARS_BEFORE_DATA = 200_000
+MAX_COLUMNS = 500
 MAX_YAML_CHARS = 64 * 1024 * 1024
 MAX_YAML_DEPTH = 16
 MAX_YAML_VALUES = 5_000_000  # with every alias counted as what it stands for
 _JOINER = "\N{ZERO WIDTH JOINER}"  # unprintable, but part of many an emoji in a phone's name
 
 
+@lru_cache(MAX_DEVICES)
 def device_name(text: str) -> str:
     """Check a device's name. A device that gives none gets the default."""
     name = unicodedata.normalize("NFKC", text).strip()
@@ -28,9 +33,11 @@ def device_name(text: str) -> str:
     return name or DEFAULT_DEVICE
 
 
-def check_counts(aps: int = 0, devices: int = 0) -> None:
-    """Refuse more APs or devices than one site can have."""
+def check_counts(aps: int = 0, devices: int = 0, runs: int = 0) -> None:
+    """Refuse more APs, devices or runs than one recording can have."""
     if aps > MAX_APS:
         raise InputError(f"more than the limit of {MAX_APS} APs")
     if devices > MAX_DEVICES:
         raise InputError(f"more than the limit of {MAX_DEVICES} devices")
+    if runs > MAX_RUNS:
+        raise InputError(f"more than the limit of {MAX_RUNS} runs")

@@ -10,12 +10,18 @@ from ftm_localization.formats.android_logs import WifiRttScanReader, WifiRttScan
 from ftm_localization.formats.esp import EspReader
 from ftm_localization.formats.intel import IntelReader
 from ftm_localization.formats.iw import IwReader
-from ftm_localization.formats.limits import MAX_LINE_CHARS, MAX_LINES_BEFORE_DATA, check_counts
+from ftm_localization.formats.limits import MAX_LINE_CHARS, check_counts
 from ftm_localization.formats.phone import PhoneReader
 from ftm_localization.formats.ranges_csv import RangesReader
 from ftm_localization.formats.rounds import scans_of
 from ftm_localization.formats.rows import Origin, RowReader, Rows, TableReader, joined_rows, rows_of
-from ftm_localization.formats.text import LINE_TOO_LONG, located, numbered_lines, open_text
+from ftm_localization.formats.text import (
+    LINE_TOO_LONG,
+    Preamble,
+    located,
+    numbered_lines,
+    open_text,
+)
 from ftm_localization.model.scan import Scan, blank_ranges
 
 # In the order in which they are tried: the apps' headers also hold a time, a BSSID and a range.
@@ -37,6 +43,7 @@ class LogReader:
         if format and format not in READERS:
             raise FtmError(f"format must be one of {', '.join(READERS)}, not {format!r}")
         self._candidates = {name: READERS[name]() for name in ([format] if format else READERS)}
+        self._preamble = Preamble()
         self.format: str | None = None
         self.reader: RowReader | None = None
 
@@ -47,7 +54,7 @@ class LogReader:
                     self._look_at(line)
             if self.reader:
                 return self.reader.read(text[start:], number)
-            if number == MAX_LINES_BEFORE_DATA:
+            if self._preamble.overflows_with(line):
                 raise InputError(self.fault())
         return rows_of([])
 

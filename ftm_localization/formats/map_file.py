@@ -52,8 +52,10 @@ _MAX_REVISION = 2**63
 def read_map(path: Path | str) -> ApMap:
     """Read a learned map, or a survey in YAML or CSV."""
     with open_text(path) as stream:
-        start = stream.read(4096) if Path(path).is_file() else ""
-        if Path(path).suffix.lower() in YAML_SUFFIXES or _LOOKS_LIKE_YAML.search(start):
+        suffix = Path(path).suffix.lower()
+        # A pipe can be read only once, and a table's title may look like YAML.
+        start = stream.read(4096) if Path(path).is_file() and suffix != ".csv" else ""
+        if suffix in YAML_SUFFIXES or _LOOKS_LIKE_YAML.search(start):
             return map_from_text(start + stream.read(MAX_YAML_CHARS + 1))
     if not (aps := read_anchors_table(path)):
         raise InputError("lists no APs", path)

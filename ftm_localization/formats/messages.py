@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any, Protocol
 
 import numpy as np
@@ -64,7 +64,7 @@ def scan_from_message(message: Any) -> Scan:
         (stamp_seconds(entry.stamp), bssid_number(entry.bssid), *_same_fields(entry))
         for entry in message.ranges
     ]
-    rows.sort(key=lambda row: row[0])
+    rows.sort(key=itemgetter(0))
     odometry = (message.odom_x, message.odom_y, message.odom_yaw)
     offset_m = (message.antenna_x, message.antenna_y)
     return Scan(

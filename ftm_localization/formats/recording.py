@@ -59,6 +59,9 @@ def _without_collection() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # count the new objects as old, so that none is searched now
+            gc.freeze()
+            gc.unfreeze()
         if was_enabled:
             gc.enable()
 

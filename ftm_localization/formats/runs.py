@@ -6,11 +6,13 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 from operator import attrgetter
 
 import numpy as np
 
+from ftm_localization.formats.limits import check_counts
 from ftm_localization.formats.rounds import scans_of
 from ftm_localization.formats.rows import Rows, joined_rows
 from ftm_localization.formats.table import Columns
@@ -45,10 +47,13 @@ class _Stretch:
     def gap_s(self, other: _Stretch) -> float:
         return max(self.start_s - other.end_s, other.start_s - self.end_s)
 
+    @cached_property
+    def aps(self) -> set[float]:
+        return set(np.unique(self.rows.bssid).tolist())
+
     def clashes_with(self, other: _Stretch) -> bool:
         """One device cannot write two logs of the same AP at the same time."""
-        aps, other_aps = self.rows.bssid, other.rows.bssid
-        return self.gap_s(other) < -MAX_SCAN_DURATION_S and bool(np.isin(aps, other_aps).any())
+        return self.gap_s(other) < -MAX_SCAN_DURATION_S and not self.aps.isdisjoint(other.aps)
 
 
 def runs_of(files: Sequence[tuple[Rows, bool]]) -> list[Run]:
@@ -80,21 +85,21 @@ def run_id_of(device: str, ranges: Records | Columns) -> str:
 
 def in_playing_order(runs: Sequence[Run]) -> list[Scan]:
     """Merge runs by time. One that overlaps another of its device plays after all of those."""
-    passes: list[list[Run]] = []
+    passes: list[defaultdict[str, list[Run]]] = []
     for run in sorted(runs, key=lambda run: run[0].device):
-        free = next((runs for runs in passes if not any(overlap(run, r) for r in runs)), None)
+        device = run[0].device
+        free = next((p for p in passes if not any(overlap(run, r) for r in p[device])), None)
         if free is None:
-            passes.append(free := [])
-        free.append(run)
+            passes.append(free := defaultdict(list))
+        free[device].append(run)
     by_time = attrgetter("stamp_s")
-    return list(chain.from_iterable(sorted(chain(*runs), key=by_time) for runs in passes))
+    merged = (sorted(chain(*chain(*by_device.values())), key=by_time) for by_device in passes)
+    return list(chain.from_iterable(merged))
 
 
 def overlap(run: Run, other: Run) -> bool:
-    """Whether two runs have one device in two places at once."""
-    return run[0].device == other[0].device and (
-        run[0].stamp_s < other[-1].stamp_s and other[0].stamp_s < run[-1].stamp_s
-    )
+    """Whether two runs of one device have it in two places at once."""
+    return run[0].stamp_s < other[-1].stamp_s and other[0].stamp_s < run[-1].stamp_s
 
 
 def next_start_s(run: Run, runs: Sequence[Run]) -> float:
@@ -106,6 +111,7 @@ def next_start_s(run: Run, runs: Sequence[Run]) -> float:
 def _by_device(rows: Rows) -> Iterator[tuple[tuple[str, str], Rows]]:
     names: dict[tuple[str, str], int] = {}
     codes = [names.setdefault((o.device, o.run_id), len(names)) for o in rows.origins]
+    check_counts(runs=len(names))
     if len(names) == 1:
         yield next(iter(names)), rows
         return

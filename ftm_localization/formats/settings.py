@@ -40,16 +40,19 @@ class DeviceSettings(Settings):
         "", f"A bag's topic of reference poses, or {NO_TOPIC}. By default `amcl_pose`."
     )
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "device", self.device.strip() and device_name(self.device))
+
     def applied(self, scan: Ranged) -> Ranged:
         """Give a scan the name, height and antenna that are set here.
 
         Without `device` they fill in what any scan lacks. With it they hold for that device alone,
         whatever its scans say.
         """
-        name = device_name(self.device)
-        if self.device and scan.device not in (name, DEFAULT_DEVICE):
+        device = self.device or scan.device
+        if scan.device not in (device, DEFAULT_DEVICE):
             return scan
-        device = name if self.device else scan.device
         height_m, offset_m = scan.height_m, scan.antenna_offset_m
         if not math.isnan(self.device_height) and (self.device or math.isnan(height_m)):
             height_m = self.device_height

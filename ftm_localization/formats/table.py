@@ -9,15 +9,16 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from ftm_localization.errors import InputError
 from ftm_localization.formats.cells import Numbers
-from ftm_localization.formats.limits import MAX_LINES_BEFORE_DATA
+from ftm_localization.formats.limits import MAX_COLUMNS
 from ftm_localization.formats.plain_block import PlainBlock
-from ftm_localization.formats.text import NOT_UTF8, line_blocks, numbered_lines, open_text
+from ftm_localization.formats.text import NOT_UTF8, Preamble, line_blocks, numbered_lines, open_text
 from ftm_localization.model.arrays import Floats
 from ftm_localization.model.screening import MAX_MAGNITUDE
 
@@ -38,8 +39,12 @@ class Column:
     finite: bool = False  # in every row
     read: Callable[[str], float] | None = None  # for cells that are not plain numbers
 
+    @cached_property
+    def keys(self) -> list[str]:
+        return [_key(title) for title in (self.name, *self.aliases)]
+
     def answers_to(self, title: str) -> bool:
-        return _key(title) in map(_key, (self.name, *self.aliases))
+        return _key(title) in self.keys
 
 
 def _key(title: str) -> str:
@@ -80,6 +85,7 @@ class Table:
         self._closest: dict[int, Column] = {}
         self._header: str | None = None
         self._looks_binary = False
+        self._preamble = Preamble()
 
     @property
     def has_header(self) -> bool:
@@ -94,7 +100,7 @@ class Table:
             titles = split(line, separator)
             found = self._match(titles)
             if not self._missing(found):
-                self._refuse_twins(titles, found)
+                self._check_header(titles, found)
                 self.set_header(separator, found, len(titles))
                 self._header = line
                 return True
@@ -125,7 +131,7 @@ class Table:
             if (self._found or self.try_header(line)) and line != self._header:
                 text, first_line = text[start:], number
                 break
-            if not self._found and number >= MAX_LINES_BEFORE_DATA:
+            if not self._found and self._preamble.overflows_with(line):
                 raise InputError(self.header_fault())
         else:
             text = ""
@@ -148,7 +154,7 @@ class Table:
         keys = [_key(title) for title in titles]
         found = {}
         for column in self._columns:
-            known = (key for key in map(_key, (column.name, *column.aliases)) if key in keys)
+            known = (key for key in column.keys if key in keys)
             if (key := next(known, None)) is not None:
                 found[keys.index(key)] = column
         return found
@@ -157,7 +163,9 @@ class Table:
         return [c.name for c in self._columns if c.required and c not in found.values()]
 
     @staticmethod
-    def _refuse_twins(titles: list[str], found: dict[int, Column]) -> None:
+    def _check_header(titles: list[str], found: dict[int, Column]) -> None:
+        if len(titles) > MAX_COLUMNS:
+            raise InputError(f"more than the limit of {MAX_COLUMNS} columns")
         keys = [_key(title) for title in titles]
         for index in found:
             if keys.count(keys[index]) > 1:

@@ -11,7 +11,11 @@ from typing import TextIO
 import numpy as np
 
 from ftm_localization.errors import InputError
-from ftm_localization.formats.limits import MAX_LINE_CHARS
+from ftm_localization.formats.limits import (
+    MAX_CHARS_BEFORE_DATA,
+    MAX_LINE_CHARS,
+    MAX_LINES_BEFORE_DATA,
+)
 
 STANDARD_INPUT = "-"
 UNDECODABLE = "\N{REPLACEMENT CHARACTER}"
@@ -55,6 +59,22 @@ def line_blocks(stream: TextIO) -> Iterator[tuple[str, int]]:
             start = end + 1
         yield text, number
         number += 1 + int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))
+
+
+class Preamble:
+    """Counts what comes before a file's data, so that the search for its start is bounded."""
+
+    def __init__(self) -> None:
+        self._lines = self._chars = 0
+
+    def overflows_with(self, line: str) -> bool:
+        """Whether this is the line with which it passes a limit."""
+        was_within = self._is_within()
+        self._lines, self._chars = self._lines + 1, self._chars + len(line)
+        return was_within and not self._is_within()
+
+    def _is_within(self) -> bool:
+        return self._lines < MAX_LINES_BEFORE_DATA and self._chars < MAX_CHARS_BEFORE_DATA
 
 
 def numbered_lines(text: str, first_line: int) -> Iterator[tuple[int, str, int]]:

@@ -191,6 +191,8 @@ def test_a_phone_in_the_bag_never_gets_the_robots_odometry(tmp_path, walk, topic
     )
     bag = record(tmp_path / "bag", records)
     assert not any(scan.odometry for scan in read_recording([bag]) if scan.device == "phone")
+    with pytest.raises(InputError, match=r"set device .* of cart, phone"):
+        read_recording([bag], settings=DeviceSettings(bag_odom_topic="/odom"))
     chosen = read_recording([bag], settings=DeviceSettings(device="cart"))
     assert {scan.device for scan in chosen if scan.odometry} == {"cart"}
 

@@ -190,3 +190,11 @@ def test_writing_keeps_a_link_and_the_permissions_of_its_target(tmp_path):
     (tmp_path / "map.yaml").symlink_to(target)
     write_map(tmp_path / "map.yaml", SURVEY)
     assert (read_map(target), target.stat().st_mode & 0o777) == (SURVEY, 0o600)
+
+
+def test_the_manuals_two_surveys_are_the_same(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/files.md").read_text(encoding="utf-8")
+    table, document = re.findall(r"```\w+\n((?:bssid,|access_points:).*?)```", page, re.DOTALL)
+    survey = read_map(saved(tmp_path, table, "anchors.csv"))
+    assert survey == map_from_text(document)
+    assert [ap.survey is None for ap in survey.access_points] == [False, False, True, True]

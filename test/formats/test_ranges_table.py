@@ -25,7 +25,7 @@ from support.recordings import (
 
 from ftm_localization.errors import InputError
 from ftm_localization.formats.cells import Numbers
-from ftm_localization.formats.limits import MAX_DEVICES, MAX_LINE_CHARS, device_name
+from ftm_localization.formats.limits import MAX_DEVICES, MAX_LINE_CHARS, MAX_RUNS, device_name
 from ftm_localization.formats.plain_block import PlainBlock
 from ftm_localization.formats.ranges_csv import write_ranges
 from ftm_localization.formats.recording import read_recording
@@ -131,6 +131,10 @@ def many(count, row):
         (many(2, lambda n: f'"1,00{n}",a,{A},4.5'), "could have decimals or thousands"),
         (many(MAX_DEVICES + 1, lambda n: f"{n},d{n},{A},5"), "limit of 1000 devices"),
         (many(MAX_APS + 1, lambda n: f"{n},a,{bssid_text(n)},5"), "limit of 2000 APs"),
+        (table(walk_rows(), HEADER + ",spare" * 500), "limit of 500 columns"),
+        ("title\n" * 2000 + table(walk_rows()), "none of the formats"),
+        (("word " * 10_000 + "\n") * 4 + table(walk_rows()), "none of the formats"),
+        (many(MAX_RUNS + 1, lambda n: f"{n},{n},{A},5").replace("device", "run_id"), "2000 runs"),
     ],
     ids=lambda value: str(value)[:24],
 )
