@@ -24,7 +24,9 @@ _COMPRESSED = ".zstd"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _MCAP_MAGIC = b"\x89MCAP0\r\n"
 _MCAP_RECORD = struct.Struct("<BQ")  # its kind and length
-_MCAP_FOOTER, _MCAP_DATA_END = 0x02, 0x0F
+_MCAP_FOOTER, _MCAP_CHUNK, _MCAP_DATA_END, _MCAP_PRIVATE = 0x02, 0x06, 0x0F, 0x80
+_CHUNK_HEAD_BYTES = 40
+_LENGTH_OF_COMPRESSION_NAME = slice(28, 32)
 _MCAP_END_WITH_NO_INDEX = _MCAP_RECORD.pack(_MCAP_FOOTER, 20) + bytes(20) + _MCAP_MAGIC
 
 _log = logging.getLogger(__name__)
@@ -79,7 +81,7 @@ def _records(file: Path, types: Collection[str]) -> Iterator[tuple[str, str, byt
             return
         elif _lacks_mcap_end(file):
             _copy_whole_records(file, copy)
-            _log.warning("%s is cut short, and is read up to its last whole record", file)
+            _log.warning("%s is cut short, so its end is lost: %s", file, _remedy(file))
         elif (journal := Path(f"{file}-wal")).exists():
             _copy_with_journal(file, journal, copy)
         else:
@@ -106,12 +108,21 @@ def _copy_whole_records(file: Path, copy: Path) -> None:
         while end + _MCAP_RECORD.size <= size:
             stream.seek(end)
             kind, length = _MCAP_RECORD.unpack(stream.read(_MCAP_RECORD.size))
-            if kind in (0, _MCAP_DATA_END) or end + _MCAP_RECORD.size + length > size:
+            is_cut = end + _MCAP_RECORD.size + length > size
+            if is_cut and kind == _MCAP_CHUNK and _is_uncompressed(stream.read(_CHUNK_HEAD_BYTES)):
+                # Its records are then ordinary ones, after a head that readers will pass over.
+                stream.seek(end)
+                stream.write(_MCAP_RECORD.pack(_MCAP_PRIVATE, length := _CHUNK_HEAD_BYTES))
+            elif is_cut or kind in (0, _MCAP_DATA_END):
                 break
             end += _MCAP_RECORD.size + length
         stream.truncate(end)
         stream.seek(end)
         stream.write(_MCAP_END_WITH_NO_INDEX)
+
+
+def _is_uncompressed(chunk_head: bytes) -> bool:
+    return len(chunk_head) == _CHUNK_HEAD_BYTES and not any(chunk_head[_LENGTH_OF_COMPRESSION_NAME])
 
 
 def _copy_with_journal(file: Path, journal: Path, copy: Path) -> None:

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from ftm_localization.errors import InputError
+from ftm_localization.formats.header import Column, Header, HeaderSearch, splits
 from ftm_localization.formats.rows import Rows, TableReader, unnamed_rows
-from ftm_localization.formats.table import SEPARATORS, Column, Columns, Table, read_table, split
+from ftm_localization.formats.table import Columns, Table, read_table
 from ftm_localization.model.ap_map import AccessPoint, anchor
 from ftm_localization.model.arrays import Ints
 from ftm_localization.model.bssid import bssid_text
@@ -21,29 +22,26 @@ _NAMES = ("time", "x", "y", "z", "range", "AP x", "AP y", "AP z", "AP number")
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+(?:e[-+]?\d+)?\s*", re.I)
 
 
-class _IntelTable(Table):
-    """It has no header: the first row of nine numbers shows the separator."""
+class _FirstRowSearch(HeaderSearch):
+    """The files have no header: the first row of nine numbers shows the separator."""
 
     def __init__(self) -> None:
-        self._by_place = [Column(name, required=True, finite=name != "range") for name in _NAMES]
-        super().__init__(self._by_place)
+        super().__init__([Column(name, required=True, finite=name != "range") for name in _NAMES])
 
-    def try_header(self, line: str) -> bool:
-        for separator in filter(line.__contains__, SEPARATORS):
-            cells = split(line.rstrip(separator), separator)
-            # A first row with a bad cell or two is a row to complain of, not a title to pass over.
-            if len(cells) == len(_NAMES) and sum(not _NUMBER.fullmatch(c) for c in cells) <= 2:
-                self.set_header(separator, dict(enumerate(self._by_place)), len(cells))
-                return True
-        return False
+    def look_at(self, line: str) -> Header | None:
+        for separator, cells in splits(line.rstrip(",;\t")):
+            # A first row with a bad cell is a row to complain of, not a title to pass over.
+            if len(cells) == len(_NAMES) and sum(not _NUMBER.fullmatch(c) for c in cells) <= 1:
+                return Header(separator, len(cells), dict(enumerate(self._columns)))
+        return None
 
-    def header_fault(self) -> str:
+    def fault(self) -> str:
         return f"no row holds the nine numbers {', '.join(_NAMES)}"
 
 
 class IntelReader(TableReader):
     def __init__(self) -> None:
-        self.table = _IntelTable()
+        self.table = Table(_FirstRowSearch())
 
     def rows(self, columns: Columns) -> Rows:
         fields = {
@@ -64,7 +62,7 @@ def _bssids(columns: Columns) -> Ints:
 
 def read_intel_truth(path: Path | str) -> tuple[list[AccessPoint], PoseSeries]:
     """The surveyed APs and the true track."""
-    columns = read_table(path, _IntelTable())
+    columns = read_table(path, Table(_FirstRowSearch()))
     bssids, first = np.unique(_bssids(columns), return_index=True)
     places = np.c_[columns["AP x"], columns["AP y"], columns["AP z"]][first].tolist()
     aps = [anchor(bssid_text(bssid), *place) for bssid, place in zip(bssids.tolist(), places)]

@@ -66,10 +66,10 @@ class LogReader:
 
     def fault(self) -> str:
         """Say why no format was found."""
-        tables = [c.table for c in self._candidates.values() if isinstance(c, TableReader)]
-        closest = max(reversed(tables), key=lambda table: table.closeness, default=None)
+        searches = [c.table.search for c in self._candidates.values() if isinstance(c, TableReader)]
+        closest = max(reversed(searches), key=lambda search: search.closeness, default=None)
         if closest and (closest.closeness or len(self._candidates) == 1):
-            return closest.header_fault()
+            return closest.fault()
         if len(self._candidates) == 1:
             return f"holds no ranges in the format {next(iter(self._candidates))}"
         return (

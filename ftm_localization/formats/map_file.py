@@ -20,11 +20,11 @@ from ftm_localization.formats.anchors import (
 from ftm_localization.formats.atomic import write_text
 from ftm_localization.formats.cells import Numbers, flag
 from ftm_localization.formats.columns import BSSID
+from ftm_localization.formats.header import Column
 from ftm_localization.formats.limits import MAX_YAML_CHARS
 from ftm_localization.formats.map_checks import checked_map, status_named
 from ftm_localization.formats.map_writer import FIRST_LINE, FORMAT, LAST_LINE, map_to_text
 from ftm_localization.formats.multipath import layer_from_yaml
-from ftm_localization.formats.table import Column
 from ftm_localization.formats.text import NOT_UTF8, UNDECODABLE, located, open_text
 from ftm_localization.formats.yaml_reader import Entry, load_yaml
 from ftm_localization.model.ap_map import AccessPoint, ApMap, ApStatus

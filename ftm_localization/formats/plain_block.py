@@ -43,8 +43,6 @@ class PlainBlock:
         regular = len(edges) == rows * width + 1 and line_ends[edges[::width]].all()
         if not regular or np.diff(edges).max() > _MAX_CELL_BYTES:
             return None
-        if (np.diff(edges[::width]) == width).any():  # a row of empty cells
-            return None
         return cls(data, edges, width)
 
     def distinct(self, column: int, read: Callable[[str], float]) -> Floats:

@@ -12,12 +12,13 @@ from ftm_localization.errors import InputError
 from ftm_localization.formats.cells import Labels, flag, is_unknown
 from ftm_localization.formats.columns import BSSID, TIME, Devices
 from ftm_localization.formats.csv_writer import write_table
+from ftm_localization.formats.header import Column
 from ftm_localization.formats.rows import (
     Origin,
     Rows,
     TableReader,
 )
-from ftm_localization.formats.table import Column, Columns, Table
+from ftm_localization.formats.table import Columns, Table
 from ftm_localization.model.arrays import Ints, Records
 from ftm_localization.model.bssid import bssid_text
 from ftm_localization.model.scan import (

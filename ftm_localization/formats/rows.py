@@ -147,7 +147,7 @@ class TableReader(RowReader):
     def rows(self, columns: Columns) -> Rows: ...
 
     def recognizes(self, line: str) -> bool:
-        return self.table.try_header(line)
+        return self.table.starts_at(line)
 
     def read(self, text: str, first_line: int) -> Rows:
         columns = self.table.read(text, first_line)

@@ -90,7 +90,8 @@ def in_playing_order(runs: Sequence[Run]) -> list[Scan]:
         device = run[0].device
         free = next((p for p in passes if not any(overlap(run, r) for r in p[device])), None)
         if free is None:
-            passes.append(free := defaultdict(list))
+            free = defaultdict(list)
+            passes.append(free)
         free[device].append(run)
     by_time = attrgetter("stamp_s")
     merged = (sorted(chain(*chain(*by_device.values())), key=by_time) for by_device in passes)

@@ -103,14 +103,15 @@ def test_scans_of_a_publisher_that_sets_no_run_or_sequence_are_all_kept(tmp_path
     assert scans[0].run_id
 
 
-def test_an_mcap_file_cut_short_is_read_as_far_as_it_goes(tmp_path, caplog):
-    many = [full_scan(sequence) for sequence in range(5000)]
-    write_bag(path := tmp_path / "bag.mcap", many)
-    path.write_bytes(path.read_bytes()[:-200_000])
-    scans = read_recording([path])
-    assert 1000 < len(scans) < len(many)
+@pytest.mark.parametrize(("compression", "count"), [("NONE", 20), ("STORAGE", 8000)])
+def test_an_mcap_file_cut_short_is_read_as_far_as_it_goes(tmp_path, caplog, compression, count):
+    many = [full_scan(sequence) for sequence in range(count)]
+    (path,) = record(tmp_path / "bag", scan_records(many), "MCAP", compression).glob("*.mcap")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    scans = read_recording([tmp_path / "bag"])
+    assert count // 5 < len(scans) < count
     assert content(scans[-1:]) == content([many[len(scans) - 1]])
-    assert "is cut short" in caplog.text
+    assert "is cut short, so its end is lost: repair it with: mcap recover" in caplog.text
 
 
 def test_messages_still_in_the_journal_of_an_unclosed_database_are_read(tmp_path):

@@ -49,7 +49,7 @@ SAVED_AS = {
     "spaces after commas": lambda text: text.replace(",", ", "),
     "Windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "no last line end": str.rstrip,
-    "a title": lambda text: "Walk of 3 May, hall B\n,,,\nsep=,\n" + text,
+    "a title": lambda text: "Range over time for each BSSID\n3 May, hall B\n,,,\nsep=,\n" + text,
     "empty rows and comments": lambda text: text.replace("\n1.5", "\n\n,,,,,\n# turn\n1.5"),
     "a closing row of empty cells": lambda text: text + ",,,,,\n",
     "all quoted": each_line(lambda line: ",".join(f'"{cell}"' for cell in line.split(","))),
