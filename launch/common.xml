@@ -10,7 +10,7 @@
   <arg name="params_file" default="$(find-pkg-share ftm_localization)/config/params.yaml"
        description="More parameters. What it sets wins over these arguments."/>
   <arg name="use_odometry" default="false" description="Follow one robot with its odometry, and publish map to odom."/>
-  <arg name="device" default="" description="The one device to follow."/>
+  <arg name="device" default="" description="The one device to follow, and the name for ranges that carry none."/>
   <arg name="scan_topics" default="[ftm/scan]" description="The topics that the learner takes scans from."/>
   <arg name="map_namespace" default="" description="The namespace of a learner that runs elsewhere, such as /."/>
   <arg name="tf_topic" default="/tf" description="Set it to tf where each robot has a tf tree of its own."/>

@@ -21,6 +21,7 @@
     <param name="loop" value="$(var loop)"/>
     <param name="odometry_file" value="$(var odometry_file)" type="str"/>
     <param name="poses_file" value="$(var poses_file)" type="str"/>
+    <param name="device" value="$(var device)" type="str"/>
     <param name="device_height" value="$(var device_height)" type="float"/>
     <param name="wait_for_nodes" value="$(var readers)"/>
     <param name="flush_at_end" value="$(var learn)"/>

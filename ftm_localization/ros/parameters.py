@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import math
 from typing import Any, TypeVar
 
@@ -11,11 +12,21 @@ from rclpy.node import Node
 from ftm_localization.settings import Setting, Settings
 
 Kind = TypeVar("Kind", bound=Settings)
+# A letter or two wrong. Names further off are meant for other nodes that share the file.
+MISSPELLING_SIMILARITY = 0.8
 
 
 def read_settings(node: Node, kind: type[Kind]) -> Kind:
     """Declare a read-only parameter for each setting, and check the values given."""
     return kind(**{setting.name: _value(node, setting) for setting in kind.declared()})
+
+
+def warn_of_misspellings(node: Node) -> None:
+    """ROS passes over a parameter that a node does not declare, without a word."""
+    declared = list(node.get_parameters_by_prefix(""))
+    for name in node._parameter_overrides.keys() - declared:
+        for meant in difflib.get_close_matches(name, declared, 1, MISSPELLING_SIMILARITY):
+            node.get_logger().warning(f"there is no parameter {name}: is {meant} meant?")
 
 
 def _value(node: Node, setting: Setting) -> Any:

@@ -24,6 +24,7 @@ from rclpy.timer import Timer
 
 from ftm_localization.errors import FtmError
 from ftm_localization.ros.health import Health, Level, health_message
+from ftm_localization.ros.parameters import warn_of_misspellings
 
 DIAGNOSTICS_PERIOD_S = 1.0  # REP 107
 LOG_PERIOD_S = 5.0  # a fault that comes with every message must not flood the log
@@ -121,6 +122,7 @@ def run(make_node: Callable[[], FtmNode]) -> NoReturn:
     _wake_on_signals(executor)
     try:
         node = make_node()
+        warn_of_misspellings(node)
         executor.add_node(node)
         while not stopping:
             try:

@@ -54,15 +54,15 @@ class Esp32Source(LogSource):
 
     def _converse(self, port: serial.Serial) -> None:
         self._start_over()
-        command_due_s, reconnected = 0.0, True
+        command_due_s = 0.0
         while not self._stopping.is_set():
             if host_time_s() >= command_due_s and (command := next(self._commands, None)):
                 port.write(command)
                 command_due_s = host_time_s() + SESSION_TIMEOUT_S
             if scans := self._parse(port.read(port.in_waiting or 1)):
-                for scan in self._stamper.stamped(scans, host_time_s(), reconnected=reconnected):
+                for scan in self._stamper.stamped(scans, host_time_s()):
                     self._outlet.send(scan)
-                command_due_s, reconnected = 0.0, False
+                command_due_s = 0.0
 
 
 def _command(ssid: str) -> bytes:

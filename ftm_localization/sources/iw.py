@@ -100,13 +100,12 @@ class IwSource(LogSource):
         with tempfile.NamedTemporaryFile("w", prefix="ftm_targets_") as file:
             print(*targets, sep="\n", file=file, flush=True)
             output = self._iw(RANGING_TIMEOUT_S, "measurement", "ftm_request", file.name)
+        # Not every card gives the time, so each request is dated by its end, which is now.
         self._start_over()
         scans = self._parse(output + b"\n") + self._parser.finish()
         if not scans:
             self._outlet.send(Scan(DEFAULT_DEVICE, self._outlet.now_s(), blank_ranges(0)))
-        # Some cards give no time, or a wrong one. The request has only just ended in any case.
-        sent_s = max((scan.stamp_s for scan in scans), default=None)
-        for scan in self._stamper.stamped(scans, host_time_s(), sent_s, reconnected=True):
+        for scan in self._stamper.stamped(scans, host_time_s()):
             self._outlet.send(scan)
 
     def _iw(self, timeout_s: float, *arguments: str) -> bytes:

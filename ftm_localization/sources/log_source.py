@@ -17,11 +17,11 @@ class LogSource(Source):
     def __init__(self, outlet: Outlet, format: str | None, name: str) -> None:
         super().__init__(outlet)
         self._format, self._name = format, name
-        self._stamper = Stamper(outlet.now_s)
         self._start_over()
 
     def _start_over(self) -> None:
-        """Forget the unfinished line and result."""
+        """Forget the unfinished line and result, and the device's clock."""
+        self._stamper = Stamper(self._outlet.now_s)
         self._parser = log_parser(self._format, self._name)
         self._unfinished = b""
 

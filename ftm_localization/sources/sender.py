@@ -17,7 +17,8 @@ from ftm_localization.sources.secret import read_secret
 from ftm_localization.sources.settings import BridgeSettings
 from ftm_localization.sources.stamping import host_time_s
 
-TIMEOUT_S = 30.0
+# At full speed, the bridge may need over a minute for the lines that TCP has buffered.
+TIMEOUT_S = 120.0
 MAX_ANSWER_BYTES = 4096
 
 

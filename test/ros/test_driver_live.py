@@ -1,3 +1,4 @@
+import math
 import os
 import shutil
 import signal
@@ -86,6 +87,19 @@ def test_the_robots_ranges_get_its_poses_at_their_own_time_and_a_visitors_do_not
     assert {str(v) for v in (other.odom_x, other.ranges[0].odom_x, other.antenna_height)} == {"nan"}
     numbers = [scan.sequence for scan in scans if scan.device == "robot"]
     assert numbers == list(range(len(numbers)))
+
+
+def test_wild_numbers_pass_through_and_a_misspelt_parameter_is_named(graph):
+    driver, scans, address = start(graph, device_hieght=1.0, anchors="meant for the learner")
+    wild_mm = [math.nan, math.inf, -4_500_000, 1e300]
+    with socket.create_connection(address) as phone:
+        for number, distance_mm in enumerate(wild_mm):
+            phone.sendall(line(sent_ms=5000 + number, distance_mm=distance_mm))
+        graph.until(lambda: len(scans) == len(wild_mm))
+    got_mm = [1000 * scan.ranges[0].range_m for scan in scans]
+    assert got_mm == pytest.approx(wild_mm, nan_ok=True)
+    assert "device_hieght: is device_height meant?" in driver.output
+    assert "anchors" not in driver.output
 
 
 def test_a_log_piped_in_waits_for_its_subscriber(graph):

@@ -104,7 +104,8 @@ def test_found_responders_are_ranged_five_at_a_time_and_refreshed(card):
         (card / "scan").write_text(bss(20))
         until(lambda: 20 in heard(outlet))
     assert [len(scan.ranges) for scan in outlet.scans[:2]] == [5, 2]
-    assert all(before_s - 2.1 < scan.stamp_s <= time.time() for scan in outlet.scans)
+    stamps_s = [before_s, *(scan.stamp_s for scan in outlet.scans), time.time()]
+    assert stamps_s == sorted(stamps_s)
     assert outlet.scans[0].ranges["range_m"].tolist() == [6.5] * 5
     assert "dev wlan0 scan freq 2437" in (card / "calls").read_text()
 

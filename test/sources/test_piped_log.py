@@ -52,6 +52,15 @@ def test_a_short_backlog_keeps_its_spacing_too(pipe):
     assert np.diff([scan.stamp_s for scan in outlet.scans]) == pytest.approx(5, abs=1e-3)
 
 
+def test_ranges_taken_one_at_a_time_keep_their_own_times(pipe):
+    log, outlet, _ = pipe
+    session = "Starting FTM with 02:00:00:00:00:0{}\nI ({}) Estimated Distance - 4.00 meters\n"
+    log.write("".join(session.format(ap, 1700 * ap) for ap in (1, 2, 3)).encode())
+    until(lambda: len(outlet.scans) == 3)
+    stamps_s = [scan.ranges["stamp_s"].item() for scan in outlet.scans]
+    assert np.diff(stamps_s) == pytest.approx(1.7, abs=1e-3)
+
+
 def test_bad_and_endless_lines_are_named_and_passed_over(pipe):
     log, outlet, _ = pipe
     log.write(line(sent_ms=1000) + b"{oops\n" + b"x" * 2_000_000 + b"\n" + line(sent_ms=1500))
