@@ -26,7 +26,7 @@ VELOCITY_BASE_S = 0.1
 
 
 def wrapped(angle: Floats) -> Floats:
-    return np.asarray((angle + math.pi) % math.tau - math.pi)
+    return np.asarray(angle - math.tau * np.rint(angle / math.tau))
 
 
 def is_usable(stamp_s: Floats, pose: Floats, need_yaw: bool) -> Mask:
