@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import codecs
+import io
+
 from ftm_localization.errors import InputError
 from ftm_localization.formats.limits import MAX_LINE_CHARS
 from ftm_localization.formats.logs import log_parser
 from ftm_localization.model.scan import Scan
 from ftm_localization.sources.source import Outlet, Source
 from ftm_localization.sources.stamping import Stamper
-
-# A character takes up to four bytes. What is kept of a longer line is still refused as too long.
-_KEPT_BYTES = 4 * (MAX_LINE_CHARS + 1)
 
 
 class LogSource(Source):
@@ -23,16 +23,18 @@ class LogSource(Source):
         """Forget the unfinished line and result, and the device's clock."""
         self._stamper = Stamper(self._outlet.now_s)
         self._parser = log_parser(self._format, self._name)
-        self._unfinished = b""
+        utf8 = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._decoder = io.IncrementalNewlineDecoder(utf8, translate=True)
+        self._unfinished = ""
 
     def _parse(self, data: bytes) -> list[Scan]:
         """The scans that these bytes complete, on the device's clock."""
-        *lines, rest = (self._unfinished + data).split(b"\n")
-        self._unfinished = rest[:_KEPT_BYTES]
+        *lines, rest = (self._unfinished + self._decoder.decode(data)).split("\n")
+        self._unfinished = rest[: MAX_LINE_CHARS + 1]  # enough to be refused as too long
         scans = []
         for line in lines:
             try:
-                scans += self._parser.feed(line.decode(errors="replace"))
+                scans += self._parser.feed(line)
             except InputError as error:
                 self._refuse("bad lines", str(error))
         return scans

@@ -45,9 +45,10 @@ def test_what_the_log_held_already_keeps_its_spacing_and_ends_now(pipe):
     assert "has ended" in source.why_silent()
 
 
-def test_a_short_backlog_keeps_its_spacing_too(pipe):
+@pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
+def test_a_short_backlog_keeps_its_spacing_too(pipe, end):
     log, outlet, _ = pipe
-    log.write(HEADER + rounds([0, 5, 10]))
+    log.write((HEADER + rounds([0, 5, 10]) + b"\n").replace(b"\n", end))
     until(lambda: len(outlet.scans) == 3)
     assert np.diff([scan.stamp_s for scan in outlet.scans]) == pytest.approx(5, abs=1e-3)
 
