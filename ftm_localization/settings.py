@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from ftm_localization.errors import FtmError
 
@@ -53,7 +53,7 @@ def setting(
 ) -> Value:
     """Declare a field of a `Settings` dataclass. A NaN default means "not given"."""
     declared = Setting("", default, description, unit, low, high, choices)
-    return cast(Value, dataclasses.field(default=default, metadata={"setting": declared}))
+    return dataclasses.field(default=default, metadata={"setting": declared})
 
 
 @dataclass(frozen=True)

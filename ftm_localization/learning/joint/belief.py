@@ -17,6 +17,15 @@ from ftm_localization.model.arrays import Floats, Ints, Mask
 
 
 @dataclass(frozen=True, eq=False)
+class Effort:
+    """How much evidence there was when each kind of search last ran."""
+
+    searched_places: Floats  # (A,) from how many places the AP had been heard
+    all_places: float  # at the last cold start
+    keyframe_id: int  # the newest one then
+
+
+@dataclass(frozen=True, eq=False)
 class Belief:
     origin: complex
     identities: tuple[Identity, ...]
@@ -25,12 +34,8 @@ class Belief:
     noise: Noise
     placed: Mask  # (A,)
     present: Mask  # (D,)
-    suspect: Mask  # (A,)
     rivals: Rivals
-    searched_places: Floats  # (A,) from how many places each AP had been heard at its last search
-    restarted_at: tuple[
-        float, float
-    ]  # all places, and the last keyframe id, at the last cold start
+    effort: Effort
 
     def for_aps(
         self, values: NDArray[Any], identities: Sequence[Identity], missing: Any

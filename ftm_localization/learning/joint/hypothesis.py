@@ -11,6 +11,7 @@ from ftm_localization.learning.joint.estimate import AP_SIZE, DEVICE_SIZE, OFFSE
 from ftm_localization.learning.joint.motion_factor import Motion, speeds
 from ftm_localization.learning.joint.noise import Noise
 from ftm_localization.learning.joint.objective import Objective, minimize
+from ftm_localization.learning.joint.places import place_numbers
 from ftm_localization.learning.joint.priors import Priors
 from ftm_localization.learning.joint.problem import Problem
 from ftm_localization.learning.joint.range_factor import Prediction
@@ -57,14 +58,13 @@ class Hypothesis:
         self, aps: Mask | None = None, ap_terms: int = AP_SIZE, device_terms: int = DEVICE_SIZE
     ) -> Mask:
         """Over `Estimate.shared`: the first terms of the given APs, and of the devices, if heard."""
-        ranges, heard = self.problem.ranges, self.problem.heard
-        present = np.bincount(ranges.device, minlength=self.problem.device_count) > 0
+        heard, present = self.problem.heard, self.problem.present
         return np.append(
             np.outer(heard if aps is None else heard & aps, np.arange(AP_SIZE) < ap_terms),
             np.outer(present, np.arange(DEVICE_SIZE) < device_terms),
         )
 
-    def objective(self, free: Mask, widening: float = 1.0) -> Objective:
+    def objective(self, free: Mask, widening: float = 1.0, even=False) -> Objective:
         """The cost with the weights and speeds that this estimate implies, held fixed."""
         problem, ranges, count = self.problem, self.problem.ranges, len(self.estimate.track)
         weight = self.noise.weights(ranges, self.estimate, Prediction(problem, self.estimate))
@@ -76,10 +76,10 @@ class Hypothesis:
         )
         speed_m_s = speeds(problem, self.estimate.track)
         knot_weight = P("MW", 1) * (knot_weight / P("MW", 1)) ** P("MP", 0.5)
-        if P("SP", 0):
+        if even and P("SP", 0.5):
             for d in np.unique(problem.knots.device):
                 own = problem.knots.device == d
-                speed_m_s[own] = np.quantile(speed_m_s[own], P("SP", 0))
+                speed_m_s[own] = np.quantile(speed_m_s[own], P("SP", 0.5))
         motion = Motion.of(problem, speed_m_s, self.noise.drift_rad_s, knot_weight, widening > 1)
         mixture = self.noise.mixture(ranges, self.estimate, widening)
         return Objective(problem, mixture, weight, motion, self.priors, free)
@@ -103,6 +103,13 @@ class Hypothesis:
             )
             hypothesis = Hypothesis(self.problem, best.estimate, noise, self.priors)
         return hypothesis
+
+    def places_heard_from(self) -> Floats:
+        """For each AP, from how many places."""
+        problem = self.problem
+        from_ap = problem.places(self.estimate.track) - self.estimate.ap_places[problem.ranges.ap]
+        first = np.unique(place_numbers(problem.ranges.ap, from_ap), return_index=True)[1]
+        return np.bincount(problem.ranges.ap[first], minlength=problem.ap_count).astype(float)
 
     def on(self, problem: Problem) -> Hypothesis:
         """The same account on other knots of the same evidence."""

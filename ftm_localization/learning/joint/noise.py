@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,22 +20,24 @@ from ftm_localization.model.tune import P
 # The solver's error model runs along roughness where the map's runs along distance. Roughness is a
 # range's scatter over that of its device's smooth ranges, and somewhat more at a long range.
 BY_ROUGHNESS = ErrorModel(
-    distance_m=(1.0, 1.4, 1.9, 2.6, 4.0, 6.0),
-    sigma_m=(P("SG", 0.5),) * 6,
-    delay_m=(0.0, 1.0, 2.5, 6.0, P("TOP", 15.0)),
+    distance_m=(0.8, 1.4, 1.9, 2.6, 4.0, 6.0),
+    sigma_m=(P("SG", 0.35),) * 6,
+    delay_m=(0.0, 1.0, 2.5, 6.0, 14.0, 28.0),
     shares=(
-        (0.78, 0.17, 0.04, 0.008, 0.002),
-        (0.52, 0.27, 0.15, 0.055, 0.005),
-        (0.23, 0.24, 0.3, 0.21, 0.02),
-        (0.06, 0.11, 0.28, 0.42, 0.13),
-        (0.012, 0.033, 0.125, 0.41, 0.42),
-        (0.003, 0.007, 0.04, 0.23, 0.72),
+        (0.88, 0.105, 0.011, 0.003, 0.0007, 0.0003),
+        (0.52, 0.27, 0.15, 0.055, 0.004, 0.001),
+        (0.23, 0.24, 0.3, 0.21, 0.018, 0.002),
+        (0.06, 0.11, 0.28, 0.42, 0.12, 0.01),
+        (0.012, 0.033, 0.125, 0.41, 0.36, 0.06),
+        (0.003, 0.007, 0.04, 0.23, 0.57, 0.15),
     ),
 )
+# The shares under which any delay up to some 30 m is as likely as any other.
+ANY_DELAY = np.array([0.018, 0.016, 0.045, 0.105, 0.17, 0.646])[:, None]
 SMOOTH_SHARE = 0.2
 TYPICAL_SMOOTH_M, LEAST_SMOOTH_M = 0.4, P("LS", 0.35)
 UNKNOWN_ROUGHNESS = 2.2
-TYPICAL_RANGE_M, RANGE_POWER = 13.0, P("DP", 0.3)
+RANGE_POWER = P("DP", 0.3)
 BANDS_M = ErrorModel().distance_m
 # BSSIDs this close together are one physical AP.
 TWIN_M = 1.0
@@ -46,21 +49,39 @@ class Noise:
 
     errors: ErrorModel
     correlation: Floats  # at each of BANDS_M, between errors to one AP from one place
+    reach_m: float  # ranges longer than this are seldom on the direct path
     device_scale: Floats  # (D,) of the direct-path noise
     smooth_m: Floats  # (D,) the scatter of the device's smooth ranges
     drift_rad_s: Floats  # (D,) of the odometry's heading
 
     @classmethod
-    def assumed(cls, problem: Problem) -> Noise:
+    def assumed(cls, problem: Problem, estimate: Estimate) -> Noise:
         count = problem.device_count
         smooth_m = _smooth_scatter(problem, problem.ranges.count)
-        scale = np.maximum(smooth_m / TYPICAL_SMOOTH_M, 1.0)
+        scale = _scale_of(smooth_m)
         correlation = np.full(len(BANDS_M), places.ASSUMED_CORRELATION)
-        return cls(BY_ROUGHNESS, correlation, scale, smooth_m, np.zeros(count))
+        return cls(
+            BY_ROUGHNESS,
+            correlation,
+            _reach_m(problem.ranges, estimate),
+            scale,
+            smooth_m,
+            np.zeros(count),
+        )
+
+    def impartial(self) -> Noise:
+        """With the office's errors. Those learned under one layout would favour it over others."""
+        return dataclasses.replace(self, errors=BY_ROUGHNESS, device_scale=_scale_of(self.smooth_m))
 
     def mixture(self, ranges: Ranges, estimate: Estimate, widening: float = 1.0) -> Mixture:
-        scale = widening * self.device_scale[ranges.device]
-        return self.errors.mixture(self._roughness(ranges, estimate), ranges.std_m, scale)
+        """The doubtful part of a range only says that the distance is no longer than it."""
+        roughness = self._roughness(ranges, estimate)
+        mixture = self.errors.mixture(
+            roughness, ranges.std_m, widening * self.device_scale[ranges.device]
+        )
+        trust = 1 / (1 + self._doubt(ranges, estimate))
+        share = ANY_DELAY * (mixture.share / ANY_DELAY) ** trust
+        return Mixture(share / share.sum(axis=0), mixture.mean_m, mixture.variance_m2)
 
     def weights(self, ranges: Ranges, estimate: Estimate, prediction: Prediction) -> Floats:
         """How much of each range is new evidence."""
@@ -69,18 +90,16 @@ class Noise:
         at = estimate.ap_places
         heard = np.bincount(ranges.ap, minlength=len(at)) > 0
         twins = (abs(at[:, None] - at[heard]) < TWIN_M).sum(axis=1)
-        range_m = (ranges.raw_m - estimate.devices[ranges.device, 0]).clip(0)
-        nearest_m = np.minimum.reduceat(range_m, np.flatnonzero(np.diff(ranges.knot, prepend=-1)))
-        reach_m = P("FAR", 15) * max(1, np.median(nearest_m) / 7)
-        far = 1 / (
-            1
-            + (correlation - places.MIN_CORRELATION)
-            * (
-                (range_m / reach_m) ** P("FP", 4)
-                + (self._roughness(ranges, estimate) / P("RW", 1.8)) ** 4
-            )
+        worth = places.worth(place, ranges.count, correlation) / twins[ranges.ap]
+        return np.asarray(worth / (1 + self._doubt(ranges, estimate) / P("DW", 10)))
+
+    def _doubt(self, ranges: Ranges, estimate: Estimate) -> Floats:
+        """Behind a wall, long and rough ranges are all delayed alike, far beyond one place."""
+        length = (_length_m(ranges, estimate) / self.reach_m) ** 4
+        roughness = (self._roughness(ranges, estimate) / P("RW", 1.5)) ** 4
+        return np.asarray(
+            (self.correlation[2:].mean() - places.MIN_CORRELATION) * (length + roughness)
         )
-        return np.asarray(far * places.worth(place, ranges.count, correlation) / twins[ranges.ap])
 
     def refitted(
         self, problem: Problem, estimate: Estimate, prediction: Prediction, weight: Floats
@@ -97,15 +116,36 @@ class Noise:
             hats(prediction.distance_m, BANDS_M),
         )
         smooth_m = _smooth_scatter(problem, weight)
-        return Noise(errors, correlation, scale, smooth_m, _drift_rad_s(problem, estimate))
+        return Noise(
+            errors,
+            correlation,
+            _reach_m(ranges, estimate),
+            scale,
+            smooth_m,
+            _drift_rad_s(problem, estimate),
+        )
 
     def _roughness(self, ranges: Ranges, estimate: Estimate) -> Floats:
         ratio = ranges.scatter_m / self.smooth_m[ranges.device]
-        range_m = np.maximum(ranges.raw_m - estimate.devices[ranges.device, 0], 0.0)
-        growth = ((range_m + 5.0) / (TYPICAL_RANGE_M + 5.0)) ** RANGE_POWER
+        growth = ((_length_m(ranges, estimate) + 5.0) / (self.reach_m + 5.0)) ** RANGE_POWER
         return np.asarray(
             P("GAIN", 1) * np.where(np.isnan(ratio), UNKNOWN_ROUGHNESS, ratio) * growth
         )
+
+
+def _scale_of(smooth_m: Floats) -> Floats:
+    return np.asarray(np.maximum(smooth_m / TYPICAL_SMOOTH_M, 1.0))
+
+
+def _length_m(ranges: Ranges, estimate: Estimate) -> Floats:
+    return np.asarray(np.maximum(ranges.raw_m - estimate.devices[:, 0][ranges.device], 0.0))
+
+
+def _reach_m(ranges: Ranges, estimate: Estimate) -> float:
+    """APs are hung about as far apart as the walls let them reach."""
+    firsts = np.flatnonzero(np.diff(ranges.knot, prepend=-1))
+    nearest_m = np.minimum.reduceat(_length_m(ranges, estimate), firsts)
+    return P("FAR", 15) * max(1.0, float(np.median(nearest_m)) / 7)
 
 
 def _smooth_scatter(problem: Problem, weight: Floats) -> Floats:

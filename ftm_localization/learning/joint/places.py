@@ -39,9 +39,3 @@ def correlation_within(place: Ints, score: Floats, bands: Floats) -> Floats:
     overall = (alike.sum() + ASSUMED_CORRELATION * ASSUMED_PLACES) / (spread.sum() + ASSUMED_PLACES)
     correlation = (alike + overall * ASSUMED_PLACES) / (spread + ASSUMED_PLACES)
     return np.asarray(np.clip(correlation, MIN_CORRELATION, 1.0))
-
-
-def places_of_each(ap: Ints, from_ap: Points, ap_count: int) -> Floats:
-    """From how many places each AP has been heard."""
-    first = np.unique(place_numbers(ap, from_ap), return_index=True)[1]
-    return np.bincount(ap[first], minlength=ap_count).astype(float)

@@ -66,6 +66,11 @@ class Problem:
         return np.asarray(np.bincount(self.ranges.ap, minlength=self.ap_count) > 0)
 
     @cached_property
+    def present(self) -> Mask:
+        """(D,) the devices that have ranges."""
+        return np.asarray(np.bincount(self.ranges.device, minlength=self.device_count) > 0)
+
+    @cached_property
     def gap_s(self) -> Floats:
         """(K,) the time since the knot before, and zero at the start of a stretch."""
         return np.append(0.0, self.linked * np.diff(self.knots.stamp_s).clip(1e-3))

@@ -26,7 +26,8 @@ def resumed(
     belief: Belief, full: Problem, keyframe_id: Ints, identities: Sequence[Identity], priors: Priors
 ) -> Hypothesis:
     """The belief's account, carried on over the keyframes, APs and devices that are new."""
-    blank, assumed = blank_estimate(full, priors), Noise.assumed(full)
+    blank = blank_estimate(full, priors)
+    assumed = Noise.assumed(full, blank)
     placed = belief.for_aps(belief.placed, identities, False)
     aps = np.where(placed[:, None], belief.for_aps(belief.estimate.aps, identities, 0.0), blank.aps)
     aps[priors.given & ~placed, :OFFSET] = priors.place[priors.given & ~placed, None].view(float)

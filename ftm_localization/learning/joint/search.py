@@ -64,7 +64,12 @@ class Search:
             self._reweigh()
 
     def _reweigh(self) -> None:
-        self._objective = self.hypothesis.objective(self.hypothesis.free(None, OFFSET + 1, 2))
+        self.hypothesis = dataclasses.replace(
+            self.hypothesis, noise=self.hypothesis.noise.impartial()
+        )
+        self._objective = self.hypothesis.objective(
+            self.hypothesis.free(None, OFFSET + 1, 2), even=True
+        )
         self.hypothesis = self.hypothesis.but(
             minimize(self._objective, self.hypothesis.estimate, 15).estimate
         )
@@ -92,7 +97,14 @@ class Search:
             objective = objective.part(knots, self.hypothesis.free(freed, OFFSET + 1, 0))
             self._try(objective, self.hypothesis.estimate, knots, steps=3)
         for trial in self._trials(ap, tried):
-            self._try(objective, trial, knots)
+            if P("VIT", 0) != 1:
+                self._try(objective, trial, knots)
+            if P("VIT", 0):
+                self._try(
+                    objective,
+                    trial.with_track(placed_track(self.hypothesis.but(trial), self._heard)),
+                    knots,
+                )
 
     def _try(
         self, objective: Objective, trial: Estimate, knots: Mask | None = None, steps: int = 12
@@ -101,14 +113,14 @@ class Search:
         within = slice(None) if knots is None else knots
         best_cost = Evaluation(objective, best.with_track(best.track[within])).cost
         start = trial.with_track(trial.track[within])
-        if steps > 3 and P("TW", 3) > 1:
+        if steps > 3 and P("TW", 4) > 1:
             wide = dataclasses.replace(
                 objective,
-                mixture=objective.mixture.widened(P("TW", 3)),
+                mixture=objective.mixture.widened(P("TW", 4)),
                 motion=dataclasses.replace(objective.motion, link_freedom=1e6),
             )
             start = minimize(wide, start, int(P("TS", 4)), 0.5).estimate
-        result = minimize(objective, start, steps, 0.2, target=best_cost + INTEREST)
+        result = minimize(objective, start, steps, P("TOL", 0.1), target=best_cost + INTEREST)
         STATS[0] += 1
         gap = result.cost - best_cost
         if gap > -LEAST_GAIN:

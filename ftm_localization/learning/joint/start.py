@@ -22,6 +22,7 @@ from ftm_localization.learning.joint.priors import Priors
 from ftm_localization.learning.joint.problem import Problem
 from ftm_localization.learning.joint.series import least_of_each
 from ftm_localization.model.arrays import Floats, Mask, Points
+from ftm_localization.model.tune import P
 
 ASSUMED_SPEED_M_S = 0.7
 # How close a device comes to the APs that it passes, and how far that may mislead.
@@ -36,7 +37,8 @@ MOST_TRIPLES = 200
 def cold_starts(full: Problem, priors: Priors, guesses: Points) -> Iterator[Hypothesis]:
     """Annealed hypotheses on coarse knots, from each kind of start that the evidence allows."""
     problem = at_resolution(full, ASSUMED_SPEED_M_S, COARSE)
-    blank = Hypothesis(problem, blank_estimate(problem, priors), Noise.assumed(full), priors)
+    estimate = blank_estimate(problem, priors)
+    blank = Hypothesis(problem, estimate, Noise.assumed(full, estimate), priors)
     heard = problem.heard
 
     layouts = list(_anchored(_sketch(blank, heard), heard, priors, problem.knots.wheeled.any()))
@@ -83,7 +85,11 @@ def _sketch(blank: Hypothesis, heard: Mask) -> Points:
     when the device passes between them.
     """
     ranges, count = blank.problem.ranges, int(heard.sum())
-    length_m = true_ranges(ranges, blank.estimate.devices).clip(0.5)
+    mix = blank.noise.mixture(ranges, blank.estimate)
+    length_m = (
+        true_ranges(ranges, blank.estimate.devices)
+        - P("SK", 0) * (mix.share * mix.mean_m).sum(axis=0)
+    ).clip(0.5)
     order = np.lexsort((length_m, ranges.knot))
     knot, ap, length_m = (
         ranges.knot[order],
