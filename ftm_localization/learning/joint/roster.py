@@ -15,12 +15,11 @@ from ftm_localization.learning.joint.priors import Priors
 from ftm_localization.model.ap_map import AccessPoint, ApStatus
 from ftm_localization.model.arrays import Ints, Points
 from ftm_localization.model.calibration import DEFAULT_HEIGHT_M
-from ftm_localization.model.tune import P
 
-SURVEY_SIGMA_M = P("SURVEY", 0.1)
+SURVEY_SIGMA_M = 0.1
 # APs of a site mostly hang at one height. With none surveyed, it is a little above the devices.
 LIKE_ANCHORS_SIGMA_M = 0.5
-ABOVE_DEVICES_M, UNKNOWN_HEIGHT_SIGMA_M = P("DZ", 1.0), P("ZS", 1.0)
+ABOVE_DEVICES_M, UNKNOWN_HEIGHT_SIGMA_M = 1.0, 1.0
 
 Identity = tuple[str, int]  # a BSSID, and how often it had been moved by then
 

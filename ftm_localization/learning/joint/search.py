@@ -97,14 +97,7 @@ class Search:
             objective = objective.part(knots, self.hypothesis.free(freed, OFFSET + 1, 0))
             self._try(objective, self.hypothesis.estimate, knots, steps=3)
         for trial in self._trials(ap, tried):
-            if P("VIT", 0) != 1:
-                self._try(objective, trial, knots)
-            if P("VIT", 0):
-                self._try(
-                    objective,
-                    trial.with_track(placed_track(self.hypothesis.but(trial), self._heard)),
-                    knots,
-                )
+            self._try(objective, trial, knots)
 
     def _try(
         self, objective: Objective, trial: Estimate, knots: Mask | None = None, steps: int = 12

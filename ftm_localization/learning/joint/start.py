@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -22,16 +21,12 @@ from ftm_localization.learning.joint.priors import Priors
 from ftm_localization.learning.joint.problem import Problem
 from ftm_localization.learning.joint.series import least_of_each
 from ftm_localization.model.arrays import Floats, Mask, Points
-from ftm_localization.model.tune import P
 
 ASSUMED_SPEED_M_S = 0.7
 # How close a device comes to the APs that it passes, and how far that may mislead.
 CLOSEST_PASS_M, PASS_DOUBT_M = 2.5, 2.0
 WIDENINGS = (6.0, 3.0, 1.5)
 NEAREST_APS = 6
-# An anchor is a misfit if the sketch has it further than this share of the anchors' spread.
-MISFIT_SHARE, MISFIT_M = 0.3, 5.0
-MOST_TRIPLES = 200
 
 
 def cold_starts(full: Problem, priors: Priors, guesses: Points) -> Iterator[Hypothesis]:
@@ -41,10 +36,10 @@ def cold_starts(full: Problem, priors: Priors, guesses: Points) -> Iterator[Hypo
     blank = Hypothesis(problem, estimate, Noise.assumed(full, estimate), priors)
     heard = problem.heard
 
-    layouts = list(_anchored(_sketch(blank, heard), heard, priors, problem.knots.wheeled.any()))
+    layouts = list(_anchored(sketch_of(blank, heard), heard, priors, problem.knots.wheeled.any()))
     guessed = heard & np.isfinite(guesses)
-    if guessed.any():
-        layouts.append(np.where(guessed, guesses, layouts[0]))
+    if (guessed & ~priors.given).any():
+        layouts.append(np.where(guessed & ~priors.given, guesses, layouts[0]))
     referenced = np.isfinite(problem.knots.reference)
     if referenced.any():
         yield _from_track(blank, heard, referenced, problem.knots.reference, in_frame=True)
@@ -78,18 +73,14 @@ def _device_offsets(problem: Problem) -> Floats:
     return offsets_m
 
 
-def _sketch(blank: Hypothesis, heard: Mask) -> Points:
+def sketch_of(blank: Hypothesis, heard: Mask) -> Points:
     """The APs' layout by multidimensional scaling, up to a similarity.
 
     Two ranges taken at once sum to no less than the distance between their APs, and to about that
     when the device passes between them.
     """
     ranges, count = blank.problem.ranges, int(heard.sum())
-    mix = blank.noise.mixture(ranges, blank.estimate)
-    length_m = (
-        true_ranges(ranges, blank.estimate.devices)
-        - P("SK", 0) * (mix.share * mix.mean_m).sum(axis=0)
-    ).clip(0.5)
+    length_m = true_ranges(ranges, blank.estimate.devices).clip(0.5)
     order = np.lexsort((length_m, ranges.knot))
     knot, ap, length_m = (
         ranges.knot[order],
@@ -121,39 +112,30 @@ def _sketch(blank: Hypothesis, heard: Mask) -> Points:
 
 
 def _anchored(sketch: Points, heard: Mask, priors: Priors, wheeled: bool) -> Iterator[Points]:
-    """The sketch laid onto the anchors: both ways round if in doubt, and without misfits if any."""
-    given = np.flatnonzero(heard & priors.given)
-    if not len(given):
+    """The sketch laid onto the anchors, both ways round if in doubt."""
+    given = heard & priors.given
+    if not given.any():
         yield from (sketch, sketch.conj())[: 1 + wheeled]
         return
-    source, target = sketch[given], priors.place[given]
-    tolerance_m = max(MISFIT_M, MISFIT_SHARE * target.std())
+    target = priors.place[given]
+    layouts = [laid_onto(sketch[given], target, mirrored)(sketch) for mirrored in (False, True)]
+    misfits_m = [abs(layout[given] - target).mean() for layout in layouts]
+    for way in np.argsort(misfits_m):
+        if misfits_m[way] < 2 * min(misfits_m) + 1.0:
+            # Bend the layout smoothly, so that the anchors stand at their surveys.
+            layout = layouts[way]
+            pull = 1 / (abs(layout[:, None] - layout[given]) ** 2 + 1e-6)
+            yield layout + pull @ (target - layout[given]) / pull.sum(axis=1)
 
-    def laid(chosen: Mask, mirrored: bool) -> tuple[float, Points]:
-        fit = Similarity.fitted(source[chosen], target[chosen], mirrored=mirrored, scaled=True)
-        if not 0.6 < abs(fit.factor) < 1.3:
-            fit = Similarity.fitted(source[chosen], target[chosen], mirrored=mirrored)
-        layout = fit(sketch)
-        return float(np.minimum(abs(layout[given] - target), 2 * tolerance_m).mean()), layout
 
-    def pinned(layout: Points, chosen: Mask) -> Points:
-        """Bend the layout smoothly, so that the chosen anchors stand at their surveys."""
-        pull = 1 / (abs(layout[:, None] - layout[given[chosen]]) ** 2 + 1e-6)
-        return np.asarray(layout + pull @ (target - layout[given])[chosen] / pull.sum(axis=1))
-
-    every = np.ones(len(given), bool)
-    ways = sorted((laid(every, mirrored) for mirrored in (False, True)), key=lambda way: way[0])
-    for misfit_m, layout in ways:
-        if misfit_m < 2 * ways[0][0] + 1.0:
-            yield pinned(layout, every)
-    if len(given) > 3:
-        triples = itertools.islice(itertools.combinations(range(len(given)), 3), MOST_TRIPLES)
-        subsets = [np.isin(range(len(given)), triple) for triple in triples]
-        layouts = (laid(subset, mirrored) for subset in subsets for mirrored in (False, True))
-        layout = min(layouts, key=lambda way: way[0])[1]
-        fitting = abs(layout[given] - target) < tolerance_m
-        if 3 <= fitting.sum() < len(given):
-            yield pinned(layout, fitting)
+def laid_onto(sketched: Points, target: Points, mirrored: bool) -> Similarity:
+    """Ranges read long, so a sketch is scaled too, unless the scale would be absurd."""
+    fit = Similarity.fitted(sketched, target, mirrored=mirrored, scaled=True)
+    return (
+        fit
+        if 0.6 < abs(fit.factor) < 1.3
+        else Similarity.fitted(sketched, target, mirrored=mirrored)
+    )
 
 
 def _from_track(
