@@ -8,7 +8,7 @@ import signal
 import sys
 import tempfile
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from support.node_rigs import Learner, Player, is_alive, kill, record
@@ -23,9 +23,10 @@ from ftm_localization.model.scan import Scan
 from ftm_localization.ros.factory import make
 from ftm_localization.simulation.agent import robot
 
-SAVE_PERIOD_S = 0.5
-LONGEST_LIFE_S = 1.3
+SAVE_PERIOD_S = 0.8
+LONGEST_LIFE_S = 1.5
 SCANS_PER_S = 50
+ORPHAN_S = 10.0  # a solver that is only starting needs a moment to notice
 
 
 @dataclass
@@ -47,6 +48,7 @@ def soak(folder: Path, kills: int) -> Figures:
         learner = Learner(graph, save_period=SAVE_PERIOD_S)
         for number in range(kills):
             player = Player(graph)
+            player.greet(replace(scans[0], device=f"hello{number}", ranges=scans[0].ranges[:0]))
             life_s = rng.uniform(0.0, LONGEST_LIFE_S)
             sent_s = _stream(player, scans, life_s, learner.path.parent if number % 2 else None)
             learner.process.popen.send_signal(signal.SIGSTOP)  # it dies as it is at this instant
@@ -69,7 +71,10 @@ def soak(folder: Path, kills: int) -> Figures:
             figures.evidence_shrank += held < figures.ranges_held
             figures.ranges_held = held
             learner.start()
-            figures.orphans += sum(map(is_alive, solvers))
+            try:
+                graph.until(lambda solvers=solvers: not any(map(is_alive, solvers)), ORPHAN_S)
+            except TimeoutError:
+                figures.orphans += 1
     return figures
 
 

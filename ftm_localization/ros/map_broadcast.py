@@ -79,6 +79,7 @@ class MapFollower:
             if not self._placed():
                 raise InputError("has no AP with a position, so nothing to localize on", path)
             on_map(self.map)
+        self._file_stamp_s = self.map.stamp_s
         self._topic = node.resolve_topic_name(MAP_TOPIC)
         self._subscriptions = self._subscribe()
 
@@ -125,6 +126,8 @@ class MapFollower:
         another = offered.map_id != self.map.map_id
         if another and self._path:
             self._refusal = f"The broadcast map is not that of {self._path}, and is ignored."
+        elif self._path and offered.stamp_s < self._file_stamp_s:
+            self._refusal = f"The broadcast map is older than {self._path}, and is ignored."
         elif another and self._placed() and self._node.count_publishers(self._topic) > 1:
             self._contested = True
             self._refusal = f"Two learners send different maps on {self._topic}. Stop one."

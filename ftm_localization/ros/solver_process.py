@@ -90,10 +90,10 @@ def _serve() -> None:
     os.nice(NICENESS)
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a library's print must not enter the pipe
-    from ftm_localization.learning.solve import solve  # the node is spared scipy
-
     snapshots: queue.SimpleQueue[Snapshot] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(snapshots,), daemon=True).start()
+    from ftm_localization.learning.solve import solve  # the node is spared scipy
+
     while True:
         answer: Solution | str
         try:

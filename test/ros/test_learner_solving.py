@@ -101,9 +101,12 @@ def test_a_solve_from_before_a_reset_is_dropped(graph):
 def test_a_signal_in_mid_solve_exits_cleanly_with_everything_saved(graph, number):
     learner = Learner(graph)
     solver = held_solve(graph, learner, Player(graph))
+    flush = graph.node.create_client(Trigger, "ap_learner/flush")
+    graph.until(flush.service_is_ready)
+    flush.call_async(Trigger.Request())
     held = learner.ranges_held()
     assert learner.process.stop(number) == 0
-    assert "Traceback" not in learner.process.output
+    assert all(line.startswith("[") for line in learner.process.output.splitlines())
     assert not is_alive(solver)
     assert read_saved(learner.path).evidence
     learner.start()

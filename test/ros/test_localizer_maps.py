@@ -102,10 +102,12 @@ def test_a_layer_joins_only_the_map_of_its_id(graph):
 
 
 def test_with_a_file_it_takes_only_revisions_of_that_map(graph):
-    localizer = Localizer(graph, map=map_file(graph, true_map(multipath=LAYER)))
+    localizer = Localizer(graph, map=map_file(graph, true_map(multipath=LAYER, stamp_s=100.0)))
     localizer.offer(true_map("another"))
     assert map_health(graph, "is ignored")["map id"] == "site"
-    localizer.give(true_map(revision=5))
+    localizer.offer(true_map(revision=4, stamp_s=99.0))
+    assert map_health(graph, "is older")["revision"] == "0"
+    localizer.give(true_map(revision=5, stamp_s=101.0))
     assert map_health(graph, "Using")["multipath layer"] == "True"
 
 

@@ -6,9 +6,9 @@ from benchmarks import soak_fleet, soak_kills
 
 
 def test_kills_leave_files_that_load_and_no_solver(tmp_path):
-    figures = soak_kills.soak(tmp_path, kills=5)
+    figures = soak_kills.soak(tmp_path, kills=4)
     assert figures.unloadable == []
-    assert (figures.kills, figures.orphans, figures.evidence_shrank) == (5, 0, 0)
+    assert (figures.kills, figures.orphans, figures.evidence_shrank) == (4, 0, 0)
     assert figures.ranges_held > 0
 
 

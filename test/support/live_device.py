@@ -3,6 +3,7 @@
 import math
 import re
 import socket
+import sys
 import time
 
 import numpy as np
@@ -49,6 +50,7 @@ class LiveDevice:
         if self._odometry_hz and now_s - self._odometry_s >= 1 / self._odometry_hz:
             self._odometry_s, message = now_s, Odometry()
             message.header.stamp = stamp_message(now_s, make)
+            message.pose.covariance[:] = sys.float_info.max  # as some bases say "unknown"
             pose = message.pose.pose
             pose.position.x, pose.position.y, yaw = self.odometry(now_s)
             pose.orientation.z, pose.orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)

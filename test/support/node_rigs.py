@@ -123,6 +123,12 @@ class Player:
                 self.publisher.publish(scan_to_message(scan, make))
             self._graph.until(lambda scan=scan: self._readers_at(scan) >= self._readers)
 
+    def greet(self, scan):
+        """Repeat a scan until it is through: a killed reader counts as a subscriber for a while."""
+        self._receipts.clear()
+        message = scan_to_message(scan, make)
+        self._graph.until(lambda: self._readers_at(scan) or self.publisher.publish(message))
+
     def tick(self, now_s):
         self._clock = self._clock or self._graph.publisher(Clock, "/clock")
         self._clock.publish(Clock(clock=stamp_message(now_s, make)))
