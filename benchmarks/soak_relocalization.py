@@ -1,25 +1,34 @@
-"""Random starts and kidnappings of a simulated robot that is given no pose."""
+"""Random starts and kidnappings of a simulated robot that is given no pose.
+
+python -m benchmarks.soak_relocalization [--trials 100]
+
+The bar is for the map that the robot has learned on an earlier drive. The same trials on a plain
+survey, which has neither the robot's calibration nor a multipath layer, are printed beside it.
+"""
 
 from __future__ import annotations
 
 import argparse
 import cmath
 import sys
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
+from ftm_localization.model.ap_map import ApMap
 from ftm_localization.model.arrays import Floats
-from ftm_localization.model.calibration import Device
 from ftm_localization.model.pose_history import wrapped
+from ftm_localization.pipeline import learn
 from ftm_localization.simulation.agent import ROBOT_SPEED_M_S, robot
 from ftm_localization.simulation.events import Kidnap
-from ftm_localization.simulation.run import simulate
+from ftm_localization.simulation.run import Run, simulate
 from ftm_localization.simulation.site import make_site
 from ftm_localization.tracking.settings import TrackerSettings
 from ftm_localization.tracking.tracker import Tracker
 
 SHAPES = ("corridor", "L", "hall")
+TRIALS_A_SITE, TOUR_S_PER_AP = 5, 50.0
 DRIVE_M, WITHIN_M, SHARE_WITHIN = 10.0, 1.5, 0.99
 LEG_S = 3 * DRIVE_M / ROBOT_SPEED_M_S  # before the kidnapping, and again after it
 
@@ -33,16 +42,28 @@ class Leg:
     jump_m: Floats  # how far each new map -> odom moves the robot
 
 
-def trial(seed: int, calibrated: bool) -> tuple[Leg, Leg]:
-    """A start and then a kidnapping, on a site and with a robot of their own."""
-    site = make_site(SHAPES[seed % len(SHAPES)], aps=8 + seed % 13, seed=seed)
-    agent = robot(base="holonomic" if seed % 2 else "differential", antenna_offset_m=(0.2, 0.1))
-    run = simulate(site, [agent], 2 * LEG_S, seed, events=[Kidnap(LEG_S, agent.device)])
-    tracker = Tracker(agent.device, TrackerSettings(), use_odometry=True)
-    known = (Device(agent.device, run.calibrations[agent.device]),) if calibrated else ()
-    tracker.set_map(replace(site.truth, devices=known))
+def trials(count: int, learned: bool) -> Iterator[tuple[Leg, Leg]]:
+    """Each is a start and then a kidnapping. A few share a site, its robot and its map."""
+    for first in range(0, count, TRIALS_A_SITE):
+        number = first // TRIALS_A_SITE
+        site = make_site(SHAPES[number % len(SHAPES)], aps=8 + number % 9, seed=number)
+        base = "holonomic" if number % 2 else "differential"
+        agent = robot(base=base, antenna_offset_m=(0.2, 0.1))
+        ap_map = site.truth
+        if learned:
+            tour = simulate(site, [agent], TOUR_S_PER_AP * len(site.access_points), seed=count)
+            ap_map = learn(tour.scans, site.anchors)
+        for seed in range(first, min(first + TRIALS_A_SITE, count)):
+            events = [Kidnap(LEG_S, agent.device)]
+            yield _trial(simulate(site, [agent], 2 * LEG_S, seed, events=events), ap_map)
+
+
+def _trial(run: Run, ap_map: ApMap) -> tuple[Leg, Leg]:
+    ((device, truth),) = run.tracks.items()
+    tracker = Tracker(device, TrackerSettings(), use_odometry=True)
+    tracker.set_map(ap_map)
     rows = []
-    for scan, (x, y, yaw) in zip(run.scans, run.tracks[agent.device].pose.tolist()):
+    for scan, (x, y, yaw) in zip(run.scans, truth.pose.tolist()):
         assert scan.odometry
         base, before = complex(*scan.odometry[:2]), tracker.map_to_odom or (np.inf, 0.0, 0.0)
         pose = tracker.update(scan)
@@ -64,24 +85,27 @@ def share_found(legs: list[Leg]) -> float:
     return float(np.mean([leg.error_m[0] <= WITHIN_M for leg in legs]))
 
 
+def report(title: str, legs: list[Leg]) -> str:
+    error_m = np.concatenate([leg.error_m for leg in legs])
+    heading_deg = np.degrees([leg.heading_error_rad[0] for leg in legs])
+    return (
+        f"{len(legs)} {title}. After {DRIVE_M:g} m: {share_found(legs):.0%} within {WITHIN_M} m,"
+        f" heading error {heading_deg.mean():.1f} deg (worst {heading_deg.max():.1f})."
+        f" From there on: position error {error_m.mean():.2f} m,"
+        f" 99th percentile {np.percentile(error_m, 99):.2f} m,"
+        f" largest jump of map -> odom {max(leg.jump_m.max() for leg in legs):.2f} m."
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=100)
-    parser.add_argument("--uncalibrated", action="store_true", help="a robot new to the map")
-    args = parser.parse_args()
-    trials = [trial(seed, not args.uncalibrated) for seed in range(args.trials)]
-    kinds = dict(zip(("starts", "kidnappings"), map(list, zip(*trials))))
-    for kind, legs in kinds.items():
-        error_m = np.concatenate([leg.error_m for leg in legs])
-        heading_deg = np.degrees([leg.heading_error_rad[0] for leg in legs])
-        print(
-            f"{len(legs)} {kind}, after {DRIVE_M:g} m: {share_found(legs):.0%} within {WITHIN_M} m,"
-            f" heading error {heading_deg.mean():.1f} deg (worst {heading_deg.max():.1f})."
-            f" From there on: position error {error_m.mean():.2f} m,"
-            f" 99th percentile {np.percentile(error_m, 99):.2f} m,"
-            f" largest jump of map -> odom {max(leg.jump_m.max() for leg in legs):.2f} m."
-        )
-    sys.exit(any(share_found(legs) < SHARE_WITHIN for legs in kinds.values()))
+    count, missed = parser.parse_args().trials, False
+    for learned, name in ((True, "the robot's map"), (False, "a plain survey")):
+        for kind, legs in zip(("starts", "kidnappings"), zip(*trials(count, learned))):
+            print(report(f"{kind} on {name}", list(legs)), flush=True)
+            missed |= learned and share_found(list(legs)) < SHARE_WITHIN
+    sys.exit(missed)
 
 
 if __name__ == "__main__":

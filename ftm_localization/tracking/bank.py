@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import cmath
+import copy
 import math
 
 import numpy as np
 
 from ftm_localization.model.arrays import Floats
+from ftm_localization.tracking.belief import OFFSET
 from ftm_localization.tracking.hypothesis import (
     START_OFFSET_SIGMA_M,
     UNKNOWN_DEVICE,
@@ -28,15 +30,19 @@ PROBATION_SCANS = 4
 DROP_BELOW, ENTER_ABOVE, ENTER_AT_MOST, SWITCH_ABOVE = -10.0, -7.0, -1.0, 1.0
 # The log prior of having been carried away, or of having taken the wrong branch long ago.
 JUMP_PRIOR = -10.0
+# One short range may be from an AP that was moved, unless fewer APs than this are heard.
+FEW_APS = 5
 # The same where no range is too short for the best hypothesis: a better fit is then likelier to be
 # a patch of multipath. And where it is new, until it has held for some way.
 UNPROVOKED_JUMP_PRIOR, YOUNG_JUMP_PRIOR, PROVEN_M = -20.0, -3.0, 20.0
 # Hypotheses this close are one, once their regimes have had this many scans to differ.
-SAME_M, SAME_RATE, REGIME_SCANS = 1.0, 0.7, 150
+SAME_M, SAME_RATE, REGIME_SCANS = 1.0, 0.7, 100
 # So many APs, and such a share of them, cannot all be spikes or have been moved.
 LEAPT_APS, LEAPT_SHARE, MISFIT_APS, MISFIT_SHARE = 3, 0.5, 2, 0.3
 # A device that seems this far from every AP may just read long.
 REMOTE_M = 15.0
+# Regimes are tried again after this much travel, and then ever more seldom.
+FIRST_RETRIAL_M, RETRIAL_FACTOR, RETRIAL_WEIGHT = 30.0, 3.0, -4.0
 AGEING_STEP_M = 1.0
 
 
@@ -50,6 +56,7 @@ class Bank:
         self._heard_m: dict[int, float] = {}
         self._probation = self._regime_scans = 0
         self._lost_scans = self._alarm = 0
+        self._retrial_m = FIRST_RETRIAL_M
 
     @property
     def lost(self) -> bool:
@@ -112,7 +119,8 @@ class Bank:
         search = Search([best.corrected(s) for s in sightings], site)
         held = float(search.score(np.array([here]), np.zeros(1))[0])
         places = search.places(RIVAL_PLACES)
-        contradicted = self.lost or any(link.too_short for link in best.links_to(sightings))
+        short = sum(link.too_short for link in best.links_to(sightings))
+        contradicted = self.lost or short > min(len(sightings) // FEW_APS, 1)
         jump_prior = JUMP_PRIOR if contradicted else UNPROVOKED_JUMP_PRIOR
         jump_prior += (YOUNG_JUMP_PRIOR - jump_prior) * max(1 - best.age_m / PROVEN_M, 0.0) ** 0.5
         for place in places:
@@ -131,6 +139,8 @@ class Bank:
                 if rival := self._rival(place, regime, log_weight):
                     rival.update(sightings, site, self._travel_m)
                     self._regime_scans = REGIME_SCANS
+        elif self._travel_m > self._retrial_m:
+            self._retry(regimes[1:-1])
         self._rank()
 
     def disagreement(self) -> tuple[complex, Floats]:
@@ -149,6 +159,18 @@ class Bank:
             xx, xy, yy = xx + share * x * x, xy + share * x * y, yy + share * y * y
             yaw2 += share * cmath.phase(hypothesis.belief.rate * best.rate.conjugate()) ** 2
         return pull, np.array([[xx, xy, 0.0], [xy, yy, 0.0], [0.0, 0.0, yaw2]]) / sum(shares)
+
+    def _retry(self, regimes: tuple[Regime, ...]) -> None:
+        """Give other regimes another chance: one may have lost on too little of the site."""
+        self._retrial_m = RETRIAL_FACTOR * self._travel_m
+        best = self.hypotheses[0]
+        for regime in regimes:
+            if all(hypothesis.regime != regime for hypothesis in self.hypotheses):
+                sibling = copy.deepcopy(best)
+                sibling.recalibrate(regime, best.belief.mean.item(OFFSET))
+                sibling.log_weight = min(regime.log_prior, RETRIAL_WEIGHT)
+                self.hypotheses.append(sibling)
+                self._regime_scans = REGIME_SCANS
 
     def _watch(self, recent: list[Sighting]) -> None:
         """Raise the alarm when most ranges leap at once, or several stay unexplained."""

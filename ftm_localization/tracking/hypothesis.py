@@ -22,7 +22,7 @@ START_SIGMA_M, START_OFFSET_SIGMA_M = 2.0, 3.0
 # An AP's lasting error changes as it is seen from another side.
 LASTING_M = 50.0
 # Radios drift as they warm up: offset (m), scale and curve, for each root of a metre of travel.
-CALIBRATION_DRIFT = np.array([0.005, 0.0001, 0.00005])
+CALIBRATION_DRIFT = np.array([0.002, 0.00005, 0.00002])
 # The noise level follows the last few hundred ranges, and is held near the error model's.
 NOISE_RATE, NOISE_ANCHORING, MAX_NOISE_SLOPE = 0.02, 0.12, 1.5
 # A range is unexplained when garbage is about as good an explanation as any.
@@ -43,7 +43,7 @@ class Regime(NamedTuple):
 UNKNOWN_DEVICE = (
     Regime(0.0, (0.15, 0.003, 0.001)),  # calibrated by its maker
     Regime(-1.0, (2.0, 0.03, 0.003)),  # an ordinary phone
-    Regime(-6.0, (3.0, 0.12, 0.08), clutter=0.1, handicap=0.3),  # distorted, in the open
+    Regime(-6.0, (3.0, 0.12, 0.08), clutter=0.3, handicap=0.3),  # distorted, in the open
     Regime(-6.0, (20.0, 0.1, 0.03)),  # not calibrated at all
 )
 
@@ -51,10 +51,10 @@ UNKNOWN_DEVICE = (
 def regimes_of(device: Device | None) -> tuple[Regime, ...]:
     if device is None:
         return UNKNOWN_DEVICE
-    return (Regime(0.0, (math.hypot(KNOWN[0], device.offset_sigma_m), *KNOWN[1:])),)
-
-
-KNOWN = (0.1, 0.003, 0.001)
+    offset_sigma_m, scale_sigma, curve_sigma = UNKNOWN_DEVICE[0].calibration_sigma
+    return (
+        Regime(0.0, (math.hypot(offset_sigma_m, device.offset_sigma_m), scale_sigma, curve_sigma)),
+    )
 
 
 class Hypothesis:
@@ -100,9 +100,11 @@ class Hypothesis:
         scores = []
         for sighting in sightings:
             link = self._link(sighting.landmark.view)
-            moved_m = travel_m - link.travel_m
+            # A new revision that moves the AP changes the range's error as travel would.
+            position = sighting.landmark.position
+            moved_m = travel_m - link.travel_m + abs(position - link.position)
             if moved_m > STANDSTILL_M:
-                link.travel_m, link.repeats = travel_m, 0
+                link.travel_m, link.position, link.repeats = travel_m, position, 0
             link.repeats += 1
             judge_only = link.repeats > MAX_REPEATS
             density, noise_slope = ranging.update(

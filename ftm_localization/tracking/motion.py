@@ -18,12 +18,13 @@ from ftm_localization.tracking.settings import TrackerSettings
 # A walker keeps their velocity for about this long.
 VELOCITY_MEMORY_S = 4.5
 PACE_MEMORY_S = 15.0
+DEAD = 0.3
 PACE_GAIN = 0.6
-PACE_FLOOR = 0.08
+PACE_FLOOR = 0.09
 # Between two searches a walker may turn back at a line of APs, and seem to have crossed it.
 UNNOTICED_WALK_M2 = 2.0**2
 # Even a phone that is held still sways, and people pass by it.
-SWAY_M_S = 0.1
+SWAY_M_S = 0.05
 # Wheels wear and floors differ: odometry's scale is good to a few percent, and drifts by this much
 # for each root of a metre.
 SCALE_SIGMA, SCALE_NOISE = 0.03, 0.003
@@ -69,7 +70,7 @@ class Walking:
         noise = np.array([[xx, 0, xv, 0], [0, xx, 0, xv], [xv, 0, vv, 0], [0, xv, 0, vv]])
         for belief in beliefs:
             belief.transform(matrix, noise)
-        return speed_m_s * reach_s + SWAY_M_S * elapsed_s + math.sqrt(max(xx, 0.0))
+        return speed_m_s * reach_s + SWAY_M_S * elapsed_s + max(math.sqrt(max(xx, 0.0)) - DEAD, 0.0)
 
     def shift(self, scan: Scan, reading: Reading, lag_s: float) -> tuple[complex, float]:
         """From the belief's time to a range that is this much older, and the variance left."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from collections.abc import Callable
 from operator import attrgetter
 from typing import NamedTuple
@@ -88,6 +89,11 @@ class RecentSightings:
             s for s in self.latest if s.landmark.view not in views and now_s - s.stamp_s < RECENT_S
         ]
         self.latest = sightings + older[: max(ENOUGH_APS - len(sightings), 0)]
+
+    def map_variance_m2(self) -> float:
+        """How unsure a typical one of these APs is of its position, along one axis."""
+        covariances = (sighting.landmark.covariance for sighting in self.latest)
+        return statistics.median([(xx + yy) / 2 for xx, _, yy in covariances])
 
     def as_of(self, now_s: float) -> list[Sighting]:
         """As if all were taken now, the older ones with more slack."""

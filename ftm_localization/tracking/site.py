@@ -24,8 +24,8 @@ SAME_SPOT_M = 1.0
 # one that is wrongly doubted costs little. So the odds of a delay are raised with the square of the
 # distance, for delays well over TILT_M in full. And a learned model, having been fitted to its own
 # track, understates the noise.
-CAUTION_M, CAUTION_LIMIT_M, TILT_M = 4.0, 30.0, 4.0
-CAUTION_M2 = 0.55**2
+CAUTION_M, CAUTION_LIMIT_M, TILT_M = 4.5, 30.0, 4.0
+CAUTION_M2 = 0.6**2
 _USABLE = (ApStatus.ANCHOR, ApStatus.SUSPECT, ApStatus.LOCATED, ApStatus.AMBIGUOUS)
 
 

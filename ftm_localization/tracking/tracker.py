@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import cmath
 import math
-import statistics
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from ftm_localization.errors import FtmError
 from ftm_localization.model.ap_map import ApMap
 from ftm_localization.model.arrays import Floats
 from ftm_localization.model.bssid import bssid_text
+from ftm_localization.model.calibration import Device
 from ftm_localization.model.pose import Pose, TrackingState
 from ftm_localization.model.scan import Scan
 from ftm_localization.model.screening import RangeScreen, is_sane
@@ -37,7 +37,8 @@ LOST_M2 = 10.0**2
 GIVEN_SIGMA_M, GIVEN_SIGMA_RAD = (0.1, 5.0), (0.02, 10.0)
 # What the filter cannot average out: errors that all APs in view share, as a floor and as a share
 # of the variance of their positions.
-SHARED_M2, SHARED_MAP_ERROR = 0.12**2, 0.1
+SHARED_M2, SHARED_MAP_ERROR = 0.1**2, 0.04
+# Two APs leave a mirror image, which is still worth having if no third turns up.
 FIX_APS = 3
 
 
@@ -49,6 +50,7 @@ class Tracker:
         self.screen = RangeScreen()
         self.map_to_odom: tuple[float, float, float] | None = None  # x, y, yaw
         self._site = Site(ApMap())
+        self._known: Device | None = None
         self._regimes = regimes_of(None)
         self._motion = Driving(settings) if use_odometry else Walking(settings)
         self._now_s, self._stale = -math.inf, False
@@ -70,14 +72,15 @@ class Tracker:
 
     def set_map(self, ap_map: ApMap) -> None:
         """Another map id starts over. A new revision does not jump."""
-        old, self._site = self._site.map, Site(ap_map)
-        if ap_map.map_id != old.map_id:
+        if ap_map.map_id != self._site.map.map_id:
             self._start_over()
             self.map_to_odom = None
+        self._site, before = Site(ap_map), self._known
+        # The curve of a device that contradicts the others is not to be relied on.
         device = ap_map.by_device.get(self.device)
-        self._regimes = regimes_of(device)
-        previous = old.by_device.get(self.device)
-        if (device and device.calibration) != (previous and previous.calibration):
+        self._known = device if device and device.trusted else None
+        self._regimes = regimes_of(self._known)
+        if (self._known and self._known.calibration) != (before and before.calibration):
             self._recent = RecentSightings()
             for hypothesis in self._bank.hypotheses:
                 hypothesis.recalibrate(self._regimes[0])
@@ -103,21 +106,15 @@ class Tracker:
         """The pose at the scan's time. None before the first fix, and for another device's scan."""
         if scan.device != self.device or not self._advance(scan):
             return None
-        now_s, ap_map = self._now_s, self._site.map
+        now_s = self._now_s
         sightings = sight(
             [r for r in self.screen.readings(scan) if abs(now_s - r.stamp_s) <= MAX_LATE_S],
             self._site,
-            ap_map.by_device.get(self.device),
+            self._known,
             scan.height_m,
             lambda reading: self._motion.shift(scan, reading, now_s - reading.stamp_s),
         )
         if sightings:
-            self._heard_s, self._first_heard_s = now_s, min(self._first_heard_s, now_s)
-            self._recent.add(sightings, now_s)
-            traces_m2 = [
-                s.landmark.covariance[0] + s.landmark.covariance[2] for s in self._recent.latest
-            ]
-            self._shared_m2 = SHARED_M2 + SHARED_MAP_ERROR * statistics.median(traces_m2) / 2
             self._correct(sightings)
         return self._pose(scan) if self._bank.hypotheses else None
 
@@ -126,7 +123,8 @@ class Tracker:
         self._recent = RecentSightings()
         self._state = TrackingState.INITIALIZING
         self._heard_s = self._searched_s = -math.inf
-        self._first_heard_s, self._shared_m2 = math.inf, SHARED_M2
+        self._first_heard_s = math.inf
+        self._shared_m2 = SHARED_M2
 
     def _advance(self, scan: Scan) -> bool:
         """Predict up to the scan's time. False if the scan is of no use."""
@@ -151,12 +149,14 @@ class Tracker:
 
     def _correct(self, sightings: list[Sighting]) -> None:
         bank, site, now_s = self._bank, self._site, self._now_s
+        self._heard_s, self._first_heard_s = now_s, min(self._first_heard_s, now_s)
+        self._recent.add(sightings, now_s)
+        self._shared_m2 = SHARED_M2 + SHARED_MAP_ERROR * self._recent.map_variance_m2()
         heard = len(self._recent.latest)
         vague = bank.hypotheses and bank.hypotheses[0].belief.position_variance_m2 > VAGUE_M2
         if vague and heard >= FIX_APS:
             bank.hypotheses.clear()
         if not bank.hypotheses:
-            # Two APs leave a mirror image, which is still worth having if no third turns up.
             if heard >= FIX_APS - (now_s - self._first_heard_s > RECENT_S):
                 bank.start(self._recent.as_of(now_s), site, self._regimes)
                 self._searched_s = now_s

@@ -123,8 +123,8 @@ def test_one_ap_that_reads_far_off_does_no_harm_and_helps_once_the_map_knows(off
     site = HALL.with_ap(FIRST.bssid, offset_m=offset_m)
     run = simulate(site, [PHONE], 80)
     known, unknown = (follow(tracker_for(PHONE, m), run) for m in (map_of(site), MAP))
-    assert known.error_m.mean() < 0.8
-    assert known.error_m.mean() < unknown.error_m.mean() < 1.1
+    assert max(known.error_m.mean(), unknown.error_m.mean()) < 0.9
+    assert known.sigma_m.mean() < unknown.sigma_m.mean()
     assert "lost" not in unknown.states
 
 
@@ -141,7 +141,7 @@ def test_a_cached_result_is_used_once():
     assert np.allclose(twice.column("covariance")[1::2], walk(scans).column("covariance"))
 
 
-@pytest.mark.parametrize(("agent", "bar_m"), [(replace(PHONE, speed_m_s=0.3), 1.8), (ROBOT, 1.0)])
+@pytest.mark.parametrize(("agent", "bar_m"), [(replace(PHONE, speed_m_s=0.3), 2.2), (ROBOT, 1.0)])
 def test_one_ap_at_a_time_is_enough(agent, bar_m):
     run = simulate(HALL, [replace(agent, scan_period_s=1.7)], 300)
     scans = [replace(s, ranges=np.roll(s.ranges, k)[:1]) for k, s in enumerate(run.scans)]

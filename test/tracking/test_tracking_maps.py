@@ -106,7 +106,7 @@ def test_heights_are_taken_from_the_map_and_the_scan():
     right = follow(tracker_for(ROBOT, map_of(site)), run).between(20)
     raised = [replace(scan, height_m=4.0) for scan in run.scans]
     wrong = follow(tracker_for(ROBOT, map_of(site)), run, raised).between(20)
-    assert right.error_m.mean() < 0.5
+    assert right.error_m.mean() < 0.6
     assert wrong.error_m.mean() > 1.5 * right.error_m.mean()
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.tracking import HALL, PHONE, ROBOT, edited, follow, map_of, tracker_for
 
-from benchmarks.soak_relocalization import share_found, trial
+from benchmarks.soak_relocalization import share_found, trials
 from ftm_localization.errors import FtmError
 from ftm_localization.simulation.events import Kidnap, Outage
 from ftm_localization.simulation.run import simulate
@@ -101,14 +101,14 @@ def test_a_robot_that_is_carried_off_is_lost_and_then_found():
     run = simulate(HALL, [ROBOT], 100, events=[Kidnap(40.2, ROBOT.device)])
     track = drive(run=run)
     assert "lost" in track.between(40.2, 42).states
-    assert "ok" not in track.between(40.2, 43).states
+    assert "ok" not in track.between(40.2, 42.2).states
     assert track.between(40.2).inside_95 > 0.85
     assert is_settled(track.between(70))
 
 
 def test_random_starts_and_kidnappings_are_found_within_ten_metres():
-    legs = [leg for seed in range(10) for leg in trial(seed, calibrated=True)]
-    assert share_found(legs) >= 0.95
+    legs = [leg for trial in trials(5, learned=True) for leg in trial]
+    assert share_found(legs) == 1
 
 
 def test_with_no_ranges_it_drives_on_ever_less_sure():

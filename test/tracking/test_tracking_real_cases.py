@@ -1,0 +1,42 @@
+"""Tracking on real recordings, on maps of surveyed APs and with no calibration."""
+
+import numpy as np
+import pytest
+from support.tracking import Track
+
+from ftm_localization.formats.map_file import read_map
+from ftm_localization.formats.pose_csv import read_poses
+from ftm_localization.formats.recording import read_recording
+from ftm_localization.formats.settings import DeviceSettings
+from ftm_localization.pipeline import locate
+
+INTEL = DeviceSettings(device_height=1.4)
+
+
+def located(case, odometry=False, settings=INTEL):
+    """The track of the case's first device, from where it has moved enough to have a heading."""
+    device, truth = next(iter(read_poses(case / "truth.csv").items()))
+    odometry_path = case / "odom.csv" if odometry else None
+    scans = read_recording([case / "ranges.csv"], odometry=odometry_path, settings=settings)
+    poses = locate([scan for scan in scans if scan.device == device], read_map(case / "aps.csv"))
+    away_m = np.hypot(*(truth.pose[:, :2] - truth.pose[0, :2]).T)
+    return Track(poses, truth).between(truth.stamp_s[np.argmax(away_m > 3)])
+
+
+@pytest.mark.parametrize(
+    ("runs", "odometry", "bar_m"), [((1, 2, 4, 6), False, 0.9), ((1, 4), True, 0.5)]
+)
+def test_intels_office(cases, runs, odometry, bar_m):
+    tracks = [located(cases / f"intel_office{run}", odometry) for run in runs]
+    assert np.mean([track.error_m.mean() for track in tracks]) < bar_m
+    assert 0.85 < np.mean([track.inside_95 for track in tracks]) < 0.995
+
+
+@pytest.mark.parametrize(
+    ("name", "odometry", "bar_m"),
+    [("plaza2", True, 0.5), ("paper_site", False, 0.6), ("yu_mall", False, 0.9)],
+)
+def test_the_same_defaults_serve_a_field_an_open_floor_and_a_phone(cases, name, odometry, bar_m):
+    track = located(cases / name, odometry, DeviceSettings())
+    assert track.error_m.mean() < bar_m
+    assert track.inside_95 > 0.75
