@@ -86,7 +86,7 @@ def fit(snapshot: Snapshot, roster: Roster) -> tuple[Frame, Fitted | None]:
 
 def _searched_cold(full: Problem, priors: Priors, guesses: Points) -> Search:
     first, *others = cold_starts(full, priors, guesses)
-    search = Search(first.resampled(full, COARSE).refined(1), Rivals.none(full.ap_count))
+    search = Search(first.refined(1).resampled(full, COARSE), Rivals.none(full.ap_count))
     for other in others:
         search.challenge(other)
     search.sweep(full.heard)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
-from ftm_localization.learning.joint.geometry import Similarity
+from ftm_localization.learning.joint.geometry import Similarity, off_axis_m
 from ftm_localization.learning.joint.hypothesis import Hypothesis
 from ftm_localization.learning.joint.problem import Problem
 from ftm_localization.model.arrays import Floats, Ints, Mask, Points
@@ -71,8 +71,7 @@ def _span(points: Points) -> int:
     """0 for points in one spot, or none. 1 for points in a line, and otherwise 2."""
     if not len(points) or abs(points - points.mean()).max() < SAME_SPOT_M:
         return 0
-    off_line_m = abs(Similarity.across_axis(points)(points) - points) / 2
-    return 1 if off_line_m.max() < SAME_LINE_M else 2
+    return 1 if off_axis_m(points).max() < SAME_LINE_M else 2
 
 
 def into_own_frame(

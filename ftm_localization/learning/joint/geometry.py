@@ -52,3 +52,8 @@ class Similarity:
     def of_estimate(self, estimate: Estimate) -> Estimate:
         moved = estimate.with_ap_places(self(estimate.ap_places))
         return moved.with_track(self.of_track(estimate.track))
+
+
+def off_axis_m(points: Points) -> Floats:
+    """How far each point is from the line that runs closest to all."""
+    return np.asarray(abs(Similarity.across_axis(points)(points) - points) / 2)

@@ -25,17 +25,16 @@ class Resolution:
 
     spacing_m: float
     spacing_s: float
-    merged: bool  # whether a knot keeps only one range to each AP
 
 
-FINE = Resolution(P("KM", 0.8), 8.0, merged=False)
-COARSE = Resolution(P("KC", 2.5), 20.0, merged=True)
+FINE = Resolution(P("KM", 0.8), 8.0)
+COARSE = Resolution(P("KC", 2.5), 20.0)
 
 
 def at_resolution(full: Problem, speed_m_s: Floats | float, resolution: Resolution) -> Problem:
     moved_m = np.where(full.knots.wheeled, full.rolled_m, speed_m_s * full.gap_s)
     advance = np.maximum(moved_m / resolution.spacing_m, full.gap_s / resolution.spacing_s)
-    return full.coarsened(advance, resolution.merged)
+    return full.coarsened(advance)
 
 
 @dataclass(frozen=True, eq=False)

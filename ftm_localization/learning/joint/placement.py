@@ -18,6 +18,8 @@ WIDENING = 3.0
 WALK_M_S, STEP_SLACK_M = 0.7, 1.5
 # Odometry is matched to a rough track over this distance each way.
 MATCHED_M = 12.0
+# How close a device comes to the APs that it passes.
+CLOSEST_PASS_M = 2.5
 RING_COUNT, RING_GAP_M = 5, 3.0
 MOST_RANGES = 250
 

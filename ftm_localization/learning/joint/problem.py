@@ -110,11 +110,8 @@ class Problem:
     def with_ranges(self, rows: Mask) -> Problem:
         return dataclasses.replace(self, ranges=take(self.ranges, rows))
 
-    def coarsened(self, advance: Floats, merge: bool) -> Problem:
-        """Keep one knot for each unit of `advance`, which is counted from the knot before.
-
-        With `merge`, a knot keeps only its median range to each AP.
-        """
+    def coarsened(self, advance: Floats) -> Problem:
+        """Keep one knot for each unit of `advance`, which is counted from the knot before."""
         first = np.append(True, ~self.linked)
         start = np.maximum.accumulate(np.where(first, np.arange(len(first)), 0))
         along = np.cumsum(advance)
@@ -124,9 +121,11 @@ class Problem:
         knots, knot = take(self.knots, middle), (np.cumsum(first) - 1)[self.ranges.knot]
         step = self.ranges.step + self.knots.progress[self.ranges.knot] - knots.progress[knot]
         ranges = dataclasses.replace(self.ranges, knot=knot, step=step)
-        return Problem(
-            knots, _medians(ranges) if merge else ranges, self.ap_count, self.device_count
-        )
+        return Problem(knots, ranges, self.ap_count, self.device_count)
+
+    def merged(self) -> Problem:
+        """With only the median range from each knot to each AP."""
+        return dataclasses.replace(self, ranges=_medians(self.ranges))
 
     def spread(self, coarse: Problem, track: Points) -> Points:
         """Carry the track of a coarser problem over to this one's knots."""

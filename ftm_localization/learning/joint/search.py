@@ -3,26 +3,32 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from ftm_localization.learning.joint import trials
+from ftm_localization.learning.joint.arena import Arena
 from ftm_localization.learning.joint.estimate import OFFSET, Estimate
-from ftm_localization.learning.joint.geometry import Similarity
+from ftm_localization.learning.joint.geometry import Similarity, off_axis_m
 from ftm_localization.learning.joint.hypothesis import Hypothesis
-from ftm_localization.learning.joint.objective import Evaluation, Objective, minimize
-from ftm_localization.learning.joint.placement import ApPlacement, placed_track
+from ftm_localization.learning.joint.placement import placed_track
 from ftm_localization.learning.joint.rivals import DISTINCT_M, Rivals
 from ftm_localization.learning.joint.series import least_of_each
-from ftm_localization.model.arrays import Ints, Mask
+from ftm_localization.model.arrays import Floats, Ints, Mask
 from ftm_localization.model.tune import P
 
-# A trial is followed up while it may yet come this close to the best, as a log-likelihood.
-INTEREST = 25.0
-LEAST_GAIN = 0.5
-# A trial frees this many APs around its own, so its cost does not grow with the site.
+LEAST_GAIN, CLOSE_CALL = 0.5, P("CLOSE", 4.0)
+# Trials that come this near each other in every AP are in one basin.
+SAME_BASIN_M = P("BASIN", 1.0)
+# A trial involves only this many APs around its own, so its cost does not grow with the site.
 NEIGHBOURHOOD = 12
-GROUP_SIZES = (1, 2, 3, 5)
+GROUP_SIZES = (1, 2, 3, 5, 8, 13, 21)
+# Large groups overlap widely. One is tried only if this share of it is new at its size.
+SMALL_GROUP, NEW_SHARE = 5, 0.4
+# A track that spreads this far from its axis leaves its APs no mirror image together.
+CORRIDOR_M = 6.0
 MOST_SWEEPS = 3
 STATS = [0, 0]
 
@@ -31,153 +37,120 @@ class Search:
     def __init__(self, hypothesis: Hypothesis, rivals: Rivals) -> None:
         self.hypothesis, self.rivals = hypothesis, rivals
         self._heard = hypothesis.problem.heard
+        self._seen: deque[Floats] = deque(maxlen=100)
         self._reweigh()
 
     def challenge(self, other: Hypothesis) -> None:
         """Try a whole other account of the same evidence."""
         estimate, own = other.on(self.hypothesis.problem).estimate, self.hypothesis.estimate
         if self.hypothesis.adrift:
-            heard = self._heard
-            estimate = Similarity.fitted(
-                estimate.ap_places[heard], own.ap_places[heard]
-            ).of_estimate(estimate)
-        self._try(self._objective, estimate, steps=15)
+            fit = Similarity.fitted(estimate.ap_places[self._heard], own.ap_places[self._heard])
+            estimate = fit.of_estimate(estimate)
+        self._try(self._whole, [estimate], crude=False)
 
     def sweep(self, aps: Mask) -> None:
         """Try other places for the APs, and again around those that have moved."""
         for _ in range(MOST_SWEEPS):
             before = self.hypothesis.estimate.ap_places
             self.rivals.gap[aps] = np.inf
-            track = placed_track(self.hypothesis, self._heard)
-            self._try(self._objective, self.hypothesis.estimate.with_track(track))
+            self._seen.clear()
+            track = placed_track(self._merged, self._heard)
+            self._try(self._whole, [self.hypothesis.estimate.with_track(track)], crude=False)
             tried: set[tuple[int, ...]] = set()
+            covered = np.zeros((len(GROUP_SIZES), len(aps)), bool)
             for ap in np.flatnonzero(aps & self._heard):
-                self._try_around(ap, tried)
-            places = self.hypothesis.estimate.ap_places
-            moved = np.flatnonzero(abs(places - before) > DISTINCT_M)
+                near = self._nearest(ap)
+                arena = self._arena(near, 1)
+                self._try(arena, trials.moves(self._merged, self._whole.merged.weight, ap))
+                for group in self._groups(near, tried, covered):
+                    if group.sum() > SMALL_GROUP:
+                        arena = self._arena(near, int(group.sum()))
+                    weight, knots = self._whole.merged.weight, group[self._nearest_ap]
+                    self._try(arena, trials.reflections(self._merged, weight, group, knots))
+            moved = np.flatnonzero(abs(self.hypothesis.estimate.ap_places - before) > DISTINCT_M)
             if not len(moved):
                 return
-            aps = np.zeros_like(aps)
-            for ap in moved:
-                aps[self._nearest(ap, self._heard)[:NEIGHBOURHOOD]] = True
-            self.hypothesis = self.hypothesis.refined(rounds=1)
+            aps = np.isin(range(len(aps)), [self._nearest(ap)[:NEIGHBOURHOOD] for ap in moved])
+            self.hypothesis = self._merged.refined(rounds=1).on(self.hypothesis.problem)
             self._reweigh()
 
+    @property
+    def _merged(self) -> Hypothesis:
+        return dataclasses.replace(self.hypothesis, problem=self._whole.merged.problem)
+
     def _reweigh(self) -> None:
-        self.hypothesis = dataclasses.replace(
-            self.hypothesis, noise=self.hypothesis.noise.impartial()
+        unmerged = dataclasses.replace(self.hypothesis, noise=self.hypothesis.noise.impartial())
+        merged = dataclasses.replace(unmerged, problem=unmerged.problem.merged())
+        free, knots = merged.free(None, OFFSET + 1, 2), np.ones(len(merged.estimate.track), bool)
+        self._whole = Arena(
+            merged.objective(free, even=True), unmerged.objective(free, even=True), knots, free
         )
-        self._objective = self.hypothesis.objective(
-            self.hypothesis.free(None, OFFSET + 1, 2), even=True
-        )
-        self.hypothesis = self.hypothesis.but(
-            minimize(self._objective, self.hypothesis.estimate, 15).estimate
-        )
-        ranges = self.hypothesis.problem.ranges
+        self.hypothesis = unmerged.but(self._whole.settled(unmerged.estimate, np.inf)[0])
+        ranges = merged.problem.ranges
         nearest = least_of_each(ranges.knot, ranges.raw_m)
-        self._nearest_ap = np.full(len(self.hypothesis.estimate.track), -1)
+        self._nearest_ap = np.zeros(len(knots), int)
         self._nearest_ap[ranges.knot[nearest]] = ranges.ap[nearest]
 
-    def _nearest(self, ap: int, among: Mask) -> Ints:
-        places, candidates = self.hypothesis.estimate.ap_places, np.flatnonzero(among)
-        return np.asarray(candidates[np.argsort(abs(places[candidates] - places[ap]))])
+    def _nearest(self, ap: int) -> Ints:
+        places, heard = self.hypothesis.estimate.ap_places, np.flatnonzero(self._heard)
+        return np.asarray(heard[np.argsort(abs(places[heard] - places[ap]))])
 
-    def _try_around(self, ap: int, tried: set[tuple[int, ...]]) -> None:
-        objective, knots = self._objective, None
-        near = self._nearest(ap, self._heard)
-        if len(near) > NEIGHBOURHOOD:
-            ranges, freed = (
-                objective.problem.ranges,
-                np.isin(range(len(self._heard)), near[:NEIGHBOURHOOD]),
-            )
-            knots = np.isin(self._nearest_ap, near[:NEIGHBOURHOOD])
-            knots[ranges.knot[ranges.ap == ap]] = True
-            # APs at the rim have ranges outside these knots, so only the inner ones are freed.
-            freed[near[NEIGHBOURHOOD // 2 :]] = False
-            objective = objective.part(knots, self.hypothesis.free(freed, OFFSET + 1, 0))
-            self._try(objective, self.hypothesis.estimate, knots, steps=3)
-        for trial in self._trials(ap, tried):
-            self._try(objective, trial, knots)
-
-    def _try(
-        self, objective: Objective, trial: Estimate, knots: Mask | None = None, steps: int = 12
-    ) -> None:
-        best = self.hypothesis.estimate
-        within = slice(None) if knots is None else knots
-        best_cost = Evaluation(objective, best.with_track(best.track[within])).cost
-        start = trial.with_track(trial.track[within])
-        if steps > 3 and P("TW", 4) > 1:
-            wide = dataclasses.replace(
-                objective,
-                mixture=objective.mixture.widened(P("TW", 4)),
-                motion=dataclasses.replace(objective.motion, link_freedom=1e6),
-            )
-            start = minimize(wide, start, int(P("TS", 4)), 0.5).estimate
-        result = minimize(objective, start, steps, P("TOL", 0.1), target=best_cost + INTEREST)
-        STATS[0] += 1
-        gap = result.cost - best_cost
-        if gap > -LEAST_GAIN:
-            self.rivals.note(best, result.estimate, max(gap, 0.0))
-            return
-        track = best.track.copy()
-        track[within] = result.estimate.track
-        self.hypothesis = self.hypothesis.but(result.estimate.with_track(track))
-        self.rivals.gap[abs(best.ap_places - result.estimate.ap_places) > DISTINCT_M] = np.inf
-        self.rivals.note(result.estimate, best, -gap)
-
-    def _trials(self, ap: int, tried: set[tuple[int, ...]]) -> Iterator[Estimate]:
-        yield from self._moves(ap)
-        hypothesis = self.hypothesis
-        if (
-            hypothesis.problem.knots.wheeled[self._nearest_ap == ap].mean() > 0.5
-            if (self._nearest_ap == ap).any()
-            else False
-        ):
-            return  # odometry cannot be mirrored
-        loose = self._heard & ~hypothesis.priors.given
-        near = self._nearest(ap, self._heard)
-        for size in GROUP_SIZES:
-            key = tuple(sorted(near[:size].tolist()))
-            if key not in tried and size < len(near) - 1:
-                tried.add(key)
-                yield from self._reflections(np.isin(range(len(loose)), key), loose)
-
-    def _moves(self, ap: int) -> Iterator[Estimate]:
-        """The AP alone, at its best other place along the same track."""
-        hypothesis = self.hypothesis
-        if hypothesis.priors.given[ap]:
-            return
-        rows = np.flatnonzero(hypothesis.problem.ranges.ap == ap)
-        places = hypothesis.estimate.ap_places
-        modes, _ = ApPlacement(hypothesis, rows, self._objective.weight).modes()
-        others = modes[abs(modes - places[ap]) > DISTINCT_M][:1].tolist()
-        for other in others:
-            places = self.hypothesis.estimate.ap_places
-            places[ap] = other
-            yield self.hypothesis.estimate.with_ap_places(places)
-
-    def _reflections(self, group: Mask, loose: Mask) -> Iterator[Estimate]:
-        """A group of APs with its stretch of track, mirrored in that track, or in the other APs."""
-        ranges, knots = (
-            self.hypothesis.problem.ranges,
-            np.isin(self._nearest_ap, np.flatnonzero(group)),
+    def _arena(self, near: Ints, group_size: int) -> Arena:
+        """The inner APs are free. Those at the rim hold the rest of the site's say."""
+        size = max(NEIGHBOURHOOD, 2 * group_size)
+        if len(near) <= size:
+            return self._whole
+        ranges = self._whole.merged.problem.ranges
+        knots = np.isin(self._nearest_ap, near[:size])
+        knots[ranges.knot[ranges.ap == near[0]]] = True
+        free = self.hypothesis.free(
+            np.isin(range(len(self._heard)), near[: size // 2]), OFFSET + 1, 0
         )
-        estimate = self.hypothesis.estimate
-        places = self.hypothesis.problem.places(estimate.track)
-        closeness = (
-            self._objective.weight / (abs(places - estimate.ap_places[ranges.ap]) + 3.0) ** 2
-        )
-        moving = group & loose
-        inside, outside = moving[ranges.ap], ~moving[ranges.ap] & knots[ranges.knot]
-        mirrors = []
-        if inside.any():
-            mirrors.append(Similarity.across_axis(places[inside], closeness[inside]))
-        if outside.any():
-            mirrors.append(
-                Similarity.across_axis(estimate.ap_places[ranges.ap[outside]], closeness[outside])
-            )
-        for mirror in mirrors:
-            estimate = self.hypothesis.estimate
-            track = np.where(knots[:, None], mirror.of_track(estimate.track), estimate.track)
-            moved = np.where(moving, mirror(estimate.ap_places), estimate.ap_places)
-            yield estimate.with_ap_places(moved).with_track(track)
+        arena = Arena(self._whole.merged, self._whole.unmerged, knots, free)
+        self.hypothesis = self.hypothesis.but(arena.settled(self.hypothesis.estimate, np.inf)[0])
+        return arena
+
+    def _groups(self, near: Ints, tried: set[tuple[int, ...]], covered: Mask) -> Iterator[Mask]:
+        wheeled = self.hypothesis.problem.knots.wheeled
+        for size, done in zip(GROUP_SIZES, covered):
+            members = tuple(sorted(near[:size].tolist()))
+            group = np.isin(range(len(done)), members)
+            knots = group[self._nearest_ap]
+            if members in tried or size >= len(near) - 1 or 2 * wheeled[knots].sum() > knots.sum():
+                continue  # odometry cannot be mirrored
+            if size > SMALL_GROUP and (~done[group]).mean() < NEW_SHARE:
+                continue
+            places = self.hypothesis.estimate.track[knots, 0]
+            if size > 1 and knots.any() and np.sqrt(np.mean(off_axis_m(places) ** 2)) > CORRIDOR_M:
+                return
+            tried.add(members)
+            done |= group
+            yield group
+
+    def _try(self, arena: Arena, candidates: Iterable[Estimate], crude: bool = True) -> None:
+        for trial in candidates:
+            best, STATS[0] = self.hypothesis.estimate, STATS[0] + 1
+            if crude:
+                trial = arena.loosened(trial)
+                layout = trial.aps[:, : OFFSET + 1]
+                if any(
+                    abs(layout - seen).max() < SAME_BASIN_M
+                    for seen in (best.aps[:, : OFFSET + 1], *self._seen)
+                ):
+                    continue
+                self._seen.append(layout)
+            best_cost = arena.cost(best)
+            trial, cost = arena.settled(trial, best_cost)
+            gap, elsewhere = cost - best_cost, abs(best.ap_places - trial.ap_places) > DISTINCT_M
+            if abs(gap) < CLOSE_CALL and elsewhere.any():
+                gap = arena.judged(trial) - arena.judged(best)
+                STATS[1] += 1
+            if gap > -LEAST_GAIN:
+                self.rivals.note(best, trial, max(gap, 0.0))
+                continue
+            self.hypothesis = self.hypothesis.but(trial)
+            self.rivals.gap[:] -= gap * elsewhere
+            self.rivals.gap[
+                elsewhere & ~(abs(self.rivals.place - trial.ap_places) > DISTINCT_M)
+            ] = np.inf
+            self.rivals.note(trial, best, -gap)

@@ -12,6 +12,7 @@ from ftm_localization.learning.joint.geometry import Similarity
 from ftm_localization.learning.joint.hypothesis import COARSE, Hypothesis, at_resolution
 from ftm_localization.learning.joint.noise import Noise
 from ftm_localization.learning.joint.placement import (
+    CLOSEST_PASS_M,
     placed_track,
     true_ranges,
     with_aps_placed,
@@ -23,15 +24,15 @@ from ftm_localization.learning.joint.series import least_of_each
 from ftm_localization.model.arrays import Floats, Mask, Points
 
 ASSUMED_SPEED_M_S = 0.7
-# How close a device comes to the APs that it passes, and how far that may mislead.
-CLOSEST_PASS_M, PASS_DOUBT_M = 2.5, 2.0
+# How far a guess from the closest passes may mislead.
+PASS_DOUBT_M = 2.5
 WIDENINGS = (6.0, 3.0, 1.5)
 NEAREST_APS = 6
 
 
 def cold_starts(full: Problem, priors: Priors, guesses: Points) -> Iterator[Hypothesis]:
     """Annealed hypotheses on coarse knots, from each kind of start that the evidence allows."""
-    problem = at_resolution(full, ASSUMED_SPEED_M_S, COARSE)
+    problem = at_resolution(full, ASSUMED_SPEED_M_S, COARSE).merged()
     estimate = blank_estimate(problem, priors)
     blank = Hypothesis(problem, estimate, Noise.assumed(full, estimate), priors)
     heard = problem.heard

@@ -1,0 +1,72 @@
+"""Where two layouts are compared: a part of the problem, under a cost that favours neither."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from functools import cached_property
+
+from ftm_localization.learning.joint.estimate import Estimate
+from ftm_localization.learning.joint.objective import Evaluation, Objective, minimize
+from ftm_localization.learning.joint.priors import GAUSSIAN
+from ftm_localization.model.arrays import Mask
+from ftm_localization.model.tune import P
+
+WIDENING = P("TW", 4.0)
+# A trial is followed up while it may yet come this close to the best, as a log-likelihood.
+INTEREST = 15.0
+
+
+@dataclass(frozen=True, eq=False)
+class Arena:
+    """Estimates come and go whole. Only the free unknowns and the arena's knots change."""
+
+    merged: Objective  # of the whole problem, with one range for each knot and AP
+    unmerged: Objective  # on the same knots
+    knots: Mask
+    free: Mask
+
+    def cost(self, estimate: Estimate) -> float:
+        return Evaluation(self._quick, self._own(estimate)).cost
+
+    def loosened(self, estimate: Estimate) -> Estimate:
+        """A few steps under wide noise, which take a crude trial into its basin."""
+        return self._descend(self._wide, estimate, int(P("TS", 4)), 0.5)[0]
+
+    def settled(self, estimate: Estimate, rival_cost: float) -> tuple[Estimate, float]:
+        return self._descend(self._quick, estimate, 12, 0.1, rival_cost + INTEREST)
+
+    def judged(self, estimate: Estimate) -> float:
+        """The cost over every range: slower, and steadier for a close call."""
+        return self._descend(self._thorough, estimate, 12, 0.05)[1]
+
+    @cached_property
+    def _quick(self) -> Objective:
+        return self.merged.part(self.knots, self.free)
+
+    @cached_property
+    def _wide(self) -> Objective:
+        motion = dataclasses.replace(self._quick.motion, link_freedom=GAUSSIAN)
+        return dataclasses.replace(
+            self._quick, mixture=self._quick.mixture.widened(WIDENING), motion=motion
+        )
+
+    @cached_property
+    def _thorough(self) -> Objective:
+        return self.unmerged.part(self.knots, self.free)
+
+    def _own(self, estimate: Estimate) -> Estimate:
+        return estimate.with_track(estimate.track[self.knots])
+
+    def _descend(
+        self,
+        objective: Objective,
+        start: Estimate,
+        steps: int,
+        tolerance: float,
+        target: float = float("inf"),
+    ) -> tuple[Estimate, float]:
+        end = minimize(objective, self._own(start), steps, tolerance, target)
+        track = start.track.copy()
+        track[self.knots] = end.estimate.track
+        return end.estimate.with_track(track), end.cost
