@@ -172,8 +172,8 @@ def _kilobytes(message: Any) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scans", type=int, default=300, help="timed for their latency")
-    parser.add_argument("--seconds", type=float, default=20.0, help="of load measured")
+    parser.add_argument("--scans", type=int, default=200, help="timed for their latency")
+    parser.add_argument("--seconds", type=float, default=15.0, help="of load measured")
     parser.add_argument("--only", choices=("latency", "phone", "robot", "broadcast"))
     parser.add_argument("--relay", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()

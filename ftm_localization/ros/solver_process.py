@@ -15,7 +15,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-import ftm_localization
 from ftm_localization.errors import FtmError
 from ftm_localization.learning.snapshot import Snapshot, Solution
 
@@ -66,7 +65,7 @@ class SolverProcess:
                     [sys.executable, "-m", __name__],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
-                    cwd=Path(ftm_localization.__file__).parent.parent,  # -m imports from here
+                    cwd=Path(__file__).parents[2],  # -m then imports this very package
                     start_new_session=True,
                 )
             return self._process
