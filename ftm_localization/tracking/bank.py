@@ -23,26 +23,27 @@ from ftm_localization.tracking.site import Site
 MAX_HYPOTHESES, START_PLACES, RIVAL_PLACES = 8, 4, 3
 # Ranges to an AP are new evidence only after this much travel, and old evidence fades.
 EVIDENCE_M, MEMORY_M = 3.0, 40.0
-# The scans after a new hypothesis enters count as one fresh look, even at a standstill.
+# A new hypothesis's first scans count as one fresh look, even at a standstill.
 PROBATION_SCANS = 4
 # Log weights against the best hypothesis: where one is dropped, the least and most to enter with,
 # and the lead that it needs to take over.
-DROP_BELOW, ENTER_ABOVE, ENTER_AT_MOST, SWITCH_ABOVE = -10.0, -7.0, -1.0, 1.0
+DROP_BELOW, ENTER_ABOVE, ENTER_AT_MOST, SWITCH_ABOVE = -10.0, -6.0, -1.0, 1.0
 # The log prior of having been carried away, or of having taken the wrong branch long ago.
 JUMP_PRIOR = -10.0
+# The same where no range is too short for the best hypothesis, so that a better fit is likelier
+# to be a patch of multipath. And where the best is new, until it has held for some way.
+UNPROVOKED_JUMP_PRIOR, YOUNG_JUMP_PRIOR, PROVEN_M = -20.0, -3.0, 20.0
 # One short range may be from an AP that was moved, unless fewer APs than this are heard.
 FEW_APS = 5
-# The same where no range is too short for the best hypothesis: a better fit is then likelier to be
-# a patch of multipath. And where it is new, until it has held for some way.
-UNPROVOKED_JUMP_PRIOR, YOUNG_JUMP_PRIOR, PROVEN_M = -20.0, -3.0, 20.0
 # Hypotheses this close are one, once their regimes have had this many scans to differ.
 SAME_M, SAME_RATE, REGIME_SCANS = 1.0, 0.7, 100
 # So many APs, and such a share of them, cannot all be spikes or have been moved.
-LEAPT_APS, LEAPT_SHARE, MISFIT_APS, MISFIT_SHARE = 3, 0.5, 2, 0.3
+LEAPT_APS, LEAPT_SHARE, MISFIT_APS, MISFIT_SHARE = 3, 0.5, 2, 0.4
 # A device that seems this far from every AP may just read long.
 REMOTE_M = 15.0
 # Regimes are tried again after this much travel, and then ever more seldom.
 FIRST_RETRIAL_M, RETRIAL_FACTOR, RETRIAL_WEIGHT = 30.0, 3.0, -4.0
+# Slow processes are stepped this seldom, to save time.
 AGEING_STEP_M = 1.0
 
 
@@ -54,8 +55,7 @@ class Bank:
         self._rate_covariance = rate_covariance
         self._travel_m = self._aged_m = 0.0
         self._heard_m: dict[int, float] = {}
-        self._probation = self._regime_scans = 0
-        self._lost_scans = self._alarm = 0
+        self._regime_scans = self._lost_scans = self._alarm = 0
         self._retrial_m = FIRST_RETRIAL_M
 
     @property
@@ -71,16 +71,21 @@ class Bank:
                 hypothesis.log_weight *= math.exp(-step_m / MEMORY_M)
 
     def update(self, sightings: list[Sighting], recent: list[Sighting], site: Site) -> None:
-        least = 1 / PROBATION_SCANS if self._probation > 0 else 0.0
-        self._probation, self._regime_scans = self._probation - 1, self._regime_scans - 1
+        self._regime_scans -= 1
         novelties = []
         for sighting in sightings:
             moved_m = self._travel_m - self._heard_m.get(sighting.landmark.view, -math.inf)
             self._heard_m[sighting.landmark.view] = self._travel_m
-            novelties.append(max(min(moved_m / EVIDENCE_M, 1.0), least))
-        for hypothesis in self.hypotheses:
-            scores = hypothesis.update(sightings, site, self._travel_m)
-            hypothesis.log_weight += sum(map(float.__mul__, novelties, scores))
+            novelties.append(min(moved_m / EVIDENCE_M, 1.0))
+        best, *rivals = self.hypotheses
+        held = best.update(sightings, site, self._travel_m)
+        for rival in rivals:
+            scores = rival.update(sightings, site, self._travel_m)
+            least = (
+                1 / PROBATION_SCANS if min(rival.scans, best.scans) <= 1 + PROBATION_SCANS else 0
+            )
+            for novelty, own, other in zip(novelties, scores, held):
+                rival.log_weight += max(novelty, least) * (own - other)
         self._rank()
         self._watch(recent)
 
@@ -103,7 +108,7 @@ class Bank:
                 hypothesis.log_weight = _log_prior(regime, place) + sum(scores)
                 self.hypotheses.append(hypothesis)
         self._heard_m = {s.landmark.view: self._travel_m for s in sightings}
-        self._probation, self._regime_scans, self._alarm = PROBATION_SCANS, REGIME_SCANS, 0
+        self._regime_scans, self._alarm = REGIME_SCANS, 0
         self.hypotheses.sort(key=lambda hypothesis: -hypothesis.log_weight)
         self._rank()
 
@@ -175,11 +180,9 @@ class Bank:
     def _watch(self, recent: list[Sighting]) -> None:
         """Raise the alarm when most ranges leap at once, or several stay unexplained."""
         links = self.hypotheses[0].links_to(recent)
-        leapt = sum(link.leapt for link in links)
+        leapt = sum(link.leapt for link in links) >= max(LEAPT_APS, LEAPT_SHARE * len(links))
         unexplained = sum(link.misfits > 1 for link in links)
-        if leapt >= max(LEAPT_APS, LEAPT_SHARE * len(links)) or unexplained >= max(
-            MISFIT_APS, MISFIT_SHARE * len(links)
-        ):
+        if leapt or unexplained >= max(MISFIT_APS, MISFIT_SHARE * len(links)):
             self._alarm = PROBATION_SCANS
         else:
             self._alarm -= 1
@@ -192,7 +195,6 @@ class Bank:
         rival = Hypothesis(place, regime, self._rate_covariance)
         rival.log_weight = min(log_weight, ENTER_AT_MOST)
         self.hypotheses.append(rival)
-        self._probation = PROBATION_SCANS
         return rival
 
     def _rank(self) -> None:
@@ -202,17 +204,22 @@ class Bank:
         self.hypotheses = []
         for hypothesis in ranked:
             hypothesis.log_weight -= top
-            if hypothesis.log_weight > DROP_BELOW and not self._has_twin(hypothesis):
+            if twin := self._twin_of(hypothesis):
+                twin.age_m = max(twin.age_m, hypothesis.age_m)
+            elif hypothesis.log_weight > DROP_BELOW:
                 self.hypotheses.append(hypothesis)
         del self.hypotheses[MAX_HYPOTHESES:]
 
-    def _has_twin(self, hypothesis: Hypothesis) -> bool:
-        return any(
-            abs(other.belief.position - hypothesis.belief.position) < SAME_M
-            and abs(other.belief.rate - hypothesis.belief.rate) < SAME_RATE
-            for other in self.hypotheses
-            if other.regime == hypothesis.regime or self._regime_scans <= 0
-        )
+    def _twin_of(self, hypothesis: Hypothesis) -> Hypothesis | None:
+        belief = hypothesis.belief
+        for other in self.hypotheses:
+            if (
+                (other.regime == hypothesis.regime or self._regime_scans <= 0)
+                and abs(other.belief.position - belief.position) < SAME_M
+                and abs(other.belief.rate - belief.rate) < SAME_RATE
+            ):
+                return other
+        return None
 
 
 def _places(sightings: list[Sighting], site: Site, regime: Regime, count: int) -> list[Place]:

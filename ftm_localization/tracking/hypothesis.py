@@ -24,7 +24,7 @@ LASTING_M = 50.0
 # Radios drift as they warm up: offset (m), scale and curve, for each root of a metre of travel.
 CALIBRATION_DRIFT = np.array([0.002, 0.00005, 0.00002])
 # The noise level follows the last few hundred ranges, and is held near the error model's.
-NOISE_RATE, NOISE_ANCHORING, MAX_NOISE_SLOPE = 0.02, 0.12, 1.5
+NOISE_RATE, NOISE_ANCHORING, MAX_NOISE_SLOPE = 0.03, 0.12, 1.5
 # A range is unexplained when garbage is about as good an explanation as any.
 MISFIT_DENSITY_PER_M = 3 * GARBAGE_DENSITY_PER_M
 # At a standstill, this many ranges to an AP average out its noise. More would only repeat it.
@@ -36,15 +36,17 @@ class Regime(NamedTuple):
 
     log_prior: float
     calibration_sigma: tuple[float, float, float]  # offset (m), scale, curve
-    clutter: float = 1.0
-    handicap: float = 0.0  # taken off the log likelihood of each range
+    clutter: float = 1.0  # the error model is read at this share of the distance
+    # Taken off the log likelihood of each range. A freer regime fits somewhat better even where it
+    # is wrong, by bending the track and the calibration to the multipath.
+    handicap: float = 0.0
 
 
 UNKNOWN_DEVICE = (
-    Regime(0.0, (0.15, 0.003, 0.001)),  # calibrated by its maker
-    Regime(-1.0, (2.0, 0.03, 0.003)),  # an ordinary phone
-    Regime(-6.0, (3.0, 0.12, 0.08), clutter=0.3, handicap=0.3),  # distorted, in the open
-    Regime(-6.0, (20.0, 0.1, 0.03)),  # not calibrated at all
+    Regime(0.0, (0.08, 0.002, 0.0005)),  # calibrated by its maker
+    Regime(-1.0, (2.0, 0.03, 0.003), handicap=0.02),  # an ordinary phone
+    Regime(-6.0, (3.0, 0.12, 0.08), clutter=0.3, handicap=0.45),  # distorted, in the open
+    Regime(-6.0, (20.0, 0.1, 0.03), handicap=0.05),  # not calibrated at all
 )
 
 
@@ -63,6 +65,7 @@ class Hypothesis:
         self.regime = regime
         self.log_weight = 0.0
         self.age_m = 0.0
+        self.scans = 0  # that it has taken in
         self.links: dict[int, ranging.Link] = {}  # by view, the least recently ranged first
         self._log_noise = 0.0
         position = [place.position.real, place.position.imag]
@@ -97,6 +100,7 @@ class Hypothesis:
     def update(self, sightings: list[Sighting], site: Site, travel_m: float) -> list[float]:
         """Take in ranges, and return the log likelihood of each."""
         conditions = ranging.Conditions(self.regime.clutter, math.exp(self._log_noise))
+        self.scans += 1
         scores = []
         for sighting in sightings:
             link = self._link(sighting.landmark.view)

@@ -20,15 +20,15 @@ from ftm_localization.tracking.belief import Belief
 # Its prior share, the local error's mean and variance, and the variance of the white noise.
 Explanation = tuple[float, float, float, float]
 # With pull = innovation / its variance, and the local error after the update, these are the sums
-# over explanations, weighted by share and likelihood, of: 1, pull, pull^2 - 1 / variance, the error,
-# its second moment, and its moment with the pull.
+# over explanations, weighted by share and likelihood, of: 1, pull, pull^2 - 1 / variance, the
+# error, its second moment, and its moment with the pull.
 Sums = tuple[float, float, float, float, float, float]
 
 _LEAST_EXPONENT = -50.0  # keeps every weight above zero
 
 
 class Projection(NamedTuple):
-    """A belief's covariance as two rows see it: the rest of the measurement, and its local error."""
+    """The covariance as two rows see it: the rest of the measurement, and its local error."""
 
     cross: Floats  # (2, SIZE) their covariance with the state
     rest_m2: float

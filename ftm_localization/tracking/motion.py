@@ -16,20 +16,23 @@ from ftm_localization.tracking.belief import UNKNOWN_YAW_RAD2, Belief, as_matrix
 from ftm_localization.tracking.settings import TrackerSettings
 
 # A walker keeps their velocity for about this long.
-VELOCITY_MEMORY_S = 4.5
-PACE_MEMORY_S = 15.0
-DEAD = 0.3
-PACE_GAIN = 0.6
-PACE_FLOOR = 0.09
+VELOCITY_MEMORY_S = 3.5
+# The velocity's variance is a share of the typical speed squared, plus a share of the device's own
+# over the last few seconds.
+TYPICAL_SHARE, PACE_SHARE, PACE_MEMORY_S = 0.09, 0.7, 15.0
+# Uncertainty beyond this, as after a gap, counts as travel.
+STRIDE_M = 0.3
+# The body shadows the phone and carries it off centre, which no number of ranges averages out.
+BODY_M2 = 0.25**2
 # Between two searches a walker may turn back at a line of APs, and seem to have crossed it.
-UNNOTICED_WALK_M2 = 2.0**2
+UNNOTICED_WALK_M2 = 1.2**2
 # Even a phone that is held still sways, and people pass by it.
 SWAY_M_S = 0.05
 # Wheels wear and floors differ: odometry's scale is good to a few percent, and drifts by this much
 # for each root of a metre.
-SCALE_SIGMA, SCALE_NOISE = 0.03, 0.003
+SCALE_SIGMA, SCALE_NOISE = 0.03, 0.0015
+# Below this variance the heading is known well enough to tell the rate's length from its angle.
 ROUGH_YAW_RAD2 = 0.3
-ARC = 2.0
 # Odometry that moves faster than this has jumped.
 MAX_SPEED_M_S, MAX_STEP_M = 15.0, 2.0
 # While its odometry is missing, a robot may move and turn this much in a second.
@@ -59,7 +62,7 @@ class Walking:
             return 0.0
         speed_m_s = abs(beliefs[0].rate)
         self._pace_m2_s2 += (speed_m_s**2 - self._pace_m2_s2) * min(elapsed_s / PACE_MEMORY_S, 0.5)
-        variance = PACE_FLOOR * self._speed_m2_s2 + PACE_GAIN * self._pace_m2_s2
+        variance = TYPICAL_SHARE * self._speed_m2_s2 + PACE_SHARE * self._pace_m2_s2
         lost = -math.expm1(-elapsed_s / VELOCITY_MEMORY_S)
         reach_s, kept = VELOCITY_MEMORY_S * lost, 1 - lost
         xx = variance * VELOCITY_MEMORY_S * (2 * (elapsed_s - reach_s) - reach_s * lost)
@@ -70,7 +73,8 @@ class Walking:
         noise = np.array([[xx, 0, xv, 0], [0, xx, 0, xv], [xv, 0, vv, 0], [0, xv, 0, vv]])
         for belief in beliefs:
             belief.transform(matrix, noise)
-        return speed_m_s * reach_s + SWAY_M_S * elapsed_s + max(math.sqrt(max(xx, 0.0)) - DEAD, 0.0)
+        unseen_m = math.sqrt(max(xx, STRIDE_M**2)) - STRIDE_M
+        return speed_m_s * reach_s + SWAY_M_S * elapsed_s + unseen_m
 
     def shift(self, scan: Scan, reading: Reading, lag_s: float) -> tuple[complex, float]:
         """From the belief's time to a range that is this much older, and the variance left."""
@@ -78,7 +82,10 @@ class Walking:
 
     def estimate(self, belief: Belief, scan: Scan, lag_s: float) -> Estimate:
         """The antenna, headed the way it goes."""
-        return _estimate(belief, -lag_s, 0.0)
+        estimate = _estimate(belief, -lag_s, 0.0)
+        estimate.covariance[0, 0] += BODY_M2
+        estimate.covariance[1, 1] += BODY_M2
+        return estimate
 
     def place(self, belief: Belief, pose: Estimate) -> None:
         """Believe that the antenna is at a given place."""
@@ -98,6 +105,7 @@ class Driving:
         self.unnoticed_m2 = 0.0
 
     def rate_covariance(self) -> Floats:
+        """Of a unit vector that may point anywhere."""
         return 0.5 * np.eye(2)
 
     def advance(self, beliefs: list[Belief], scan: Scan, elapsed_s: float) -> float:
@@ -153,8 +161,8 @@ class Driving:
     def _drive(self, belief: Belief, step: complex, turn: float) -> None:
         settings, length_m, rate = self._settings, abs(step), belief.rate
         heading_rad2 = (
-            settings.rotation_noise_from_translation** 2 * length_m
-            + settings.rotation_noise_from_rotation** 2 * abs(turn)
+            length_m * settings.rotation_noise_from_translation**2
+            + abs(turn) * settings.rotation_noise_from_rotation**2
         )
         sideways = 1j * rate
         swung = 0.5 * step * sideways
@@ -186,7 +194,7 @@ def _hold_scale(belief: Belief) -> None:
     rate, yaw_rad2, item = belief.rate, belief.yaw_variance_rad2, belief.covariance.item
     if yaw_rad2 < ROUGH_YAW_RAD2:
         # An uncertain angle spreads the rate along an arc, whose mean lies inside the circle.
-        allowed = SCALE_SIGMA**2 + ARC * yaw_rad2**2
+        allowed = SCALE_SIGMA**2 + 2 * yaw_rad2**2
         variance = variance_along(rate / abs(rate), item(2, 2), item(2, 3), item(3, 3))
         if variance > 1.1 * allowed:
             innovation = 1 - 0.5 * yaw_rad2 - abs(rate)

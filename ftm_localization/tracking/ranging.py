@@ -49,7 +49,6 @@ LAYER_TRUST, LEAST_TRUST, TRUST_PER_M = 0.85, 0.1, 0.5
 LAYER_SPREAD_SHARE, MIN_LAYER_M2 = 0.8, 0.05
 # The calibration's square term is in units of its first at this distance.
 CURVE_M = 30.0
-LT = 0.0
 
 # The error model's flat floor, as a Gaussian that is wider than any range.
 _GARBAGE_VARIANCE_M2 = 200.0**2
@@ -75,7 +74,7 @@ class Link:
 class Conditions(NamedTuple):
     """How this device on this site differs from the map's error model."""
 
-    clutter: float  # the model is read at this share of the distance
+    clutter: float  # as in its regime
     noise: float  # scales the direct path's variance
 
 
@@ -131,10 +130,8 @@ def update(
     white_m2 += sighting.slack_m2 + curvature_m2 + doubt_m2
     direct_m2 *= max(conditions.noise, LEAST_SLOW_NOISE)
     local_m2 = (1 - WHITE_SHARE - LASTING_SHARE) * direct_m2
-    # The layer was learned against the same AP position, so it takes that error out.
-    lasting_m = math.sqrt(
-        LASTING_SHARE * direct_m2 * (1 - LT * trust) + (1 - trust) * map_m2 + doubt_m2
-    )
+    # The layer was learned with the same lasting errors, so it takes them out.
+    lasting_m = math.sqrt((1 - trust) * (LASTING_SHARE * direct_m2 + map_m2) + doubt_m2)
 
     rows = np.zeros((2, state.SIZE))
     rows[0, : state.LOCAL] = jacobian

@@ -17,7 +17,7 @@ class TrackerSettings(Settings):
         high=20.0,
     )
     translation_noise: float = setting(
-        0.04,
+        0.025,
         "How far odometry strays in one metre of travel. It grows with the root of the distance.",
         unit="m",
         low=0.001,

@@ -22,10 +22,11 @@ DOUBT_VARIANCE_M2 = 3.0**2
 SAME_SPOT_M = 1.0
 # A long range that is wrongly taken as direct drags the pose for as long as its delay lasts, while
 # one that is wrongly doubted costs little. So the odds of a delay are raised with the square of the
-# distance, for delays well over TILT_M in full. And a learned model, having been fitted to its own
-# track, understates the noise.
+# distance, for delays well over TILT_M in full.
 CAUTION_M, CAUTION_LIMIT_M, TILT_M = 4.5, 30.0, 4.0
-CAUTION_M2 = 0.6**2
+# A learned model was fitted to its own track, and so understates the noise. The filter starts from
+# no less than this, and lowers it where the ranges bear that out.
+LEAST_DIRECT_M2 = 0.65**2
 _USABLE = (ApStatus.ANCHOR, ApStatus.SUSPECT, ApStatus.LOCATED, ApStatus.AMBIGUOUS)
 
 
@@ -118,7 +119,8 @@ def _cautious(model: ErrorModel) -> Mixture:
     mixture = model.mixture(metres, np.full(len(metres), math.nan))
     odds = 1 + (np.minimum(metres, CAUTION_LIMIT_M) / CAUTION_M) ** 2
     share = mixture.share * odds ** (mixture.mean_m / (mixture.mean_m + TILT_M))
-    return Mixture(share / share.sum(axis=0), mixture.mean_m, mixture.variance_m2 + CAUTION_M2)
+    missing_m2 = np.maximum(LEAST_DIRECT_M2 - mixture.variance_m2[0], 0.0)
+    return Mixture(share / share.sum(axis=0), mixture.mean_m, mixture.variance_m2 + missing_m2)
 
 
 def _is_usable(ap: AccessPoint) -> bool:

@@ -27,7 +27,7 @@ from ftm_localization.tracking.site import Site
 MAX_LATE_S = 5.0
 # After this long a gap, nothing is known of the position anyway.
 MAX_GAP_S = 600.0
-# How often rivals are looked for, and how often while lost or vague.
+# How often rivals are looked for, and how often while lost.
 SEARCH_PERIOD_S, URGENT_PERIOD_S = 3.0, 0.5
 # A belief wider than this is too wide to linearize: the search takes over.
 VAGUE_M2 = 7.0**2

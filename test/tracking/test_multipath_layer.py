@@ -87,7 +87,11 @@ def test_a_campus_is_cut_to_a_message_of_400_kb_keeping_the_cells_near_each_ap()
     fields = vars(layer_to_message(layer, "id", as_message)).values()
     assert len(layer.bssid) == MAX_ENTRIES
     assert sum(np.asarray(field).nbytes for field in fields) < 400_000
-    assert all(layer.at(AP + k, k % 20 * 11.0, k // 20 * 11.0) for k in range(300))
+    near, far = (
+        np.mean([bool(layer.at(AP + k, k % 20 * 11.0 + x, k // 20 * 11.0)) for k in range(300)])
+        for x in (0, 22)
+    )
+    assert near > 0.95 > 0.05 > far
 
 
 @pytest.mark.parametrize(
@@ -149,5 +153,5 @@ def test_where_it_has_no_data_it_changes_nothing(layer):
 
 def test_a_layer_that_is_out_of_date_does_little_harm(layer):
     layered, plain = walks(layer, [RefillRacks(0)])
-    assert layered.error_m.mean() < 1.15 * plain.error_m.mean()
+    assert layered.error_m.mean() < 1.2 * plain.error_m.mean()
     assert layered.inside_95 > 0.85

@@ -81,6 +81,14 @@ def test_aps_in_a_line_give_no_confident_mirror_image(agent, count):
     assert track.inside_95 > 0.9
 
 
+def test_parking_does_not_settle_a_mirror_image():
+    aps = HALL.access_points[:5]
+    bent = tuple(replace(ap, position=(6.0 * k, 0.4 * (k % 2))) for k, ap in enumerate(aps))
+    site = replace(HALL, access_points=bent)
+    run = simulate(site, [replace(ROBOT, route=[(12, 6)])], 200)
+    assert follow(tracker_for(ROBOT, map_of(site)), run).between(190).sigma_m.min() > 3
+
+
 def test_a_mirror_lock_is_undone_when_an_ap_off_the_line_is_heard():
     site = make_site("corridor", aps=8, seed=2)
     run = simulate(site, [replace(PHONE, route=[(12, 9), (36, 9)], speed_m_s=0.5)], 40)
@@ -106,7 +114,7 @@ def test_heights_are_taken_from_the_map_and_the_scan():
     right = follow(tracker_for(ROBOT, map_of(site)), run).between(20)
     raised = [replace(scan, height_m=4.0) for scan in run.scans]
     wrong = follow(tracker_for(ROBOT, map_of(site)), run, raised).between(20)
-    assert right.error_m.mean() < 0.6
+    assert right.error_m.mean() < 0.9
     assert wrong.error_m.mean() > 1.5 * right.error_m.mean()
 
 

@@ -4,21 +4,16 @@ import numpy as np
 import pytest
 from support.tracking import Track
 
-from ftm_localization.formats.map_file import read_map
+from benchmarks.cases import Case
 from ftm_localization.formats.pose_csv import read_poses
-from ftm_localization.formats.recording import read_recording
-from ftm_localization.formats.settings import DeviceSettings
 from ftm_localization.pipeline import locate
 
-INTEL = DeviceSettings(device_height=1.4)
 
-
-def located(case, odometry=False, settings=INTEL):
+def located(folder, odometry):
     """The track of the case's first device, from where it has moved enough to have a heading."""
-    device, truth = next(iter(read_poses(case / "truth.csv").items()))
-    odometry_path = case / "odom.csv" if odometry else None
-    scans = read_recording([case / "ranges.csv"], odometry=odometry_path, settings=settings)
-    poses = locate([scan for scan in scans if scan.device == device], read_map(case / "aps.csv"))
+    case = Case(folder)
+    device, truth = next(iter(read_poses(folder / "truth.csv").items()))
+    poses = locate([scan for scan in case.scans(odometry) if scan.device == device], case.truth)
     away_m = np.hypot(*(truth.pose[:, :2] - truth.pose[0, :2]).T)
     return Track(poses, truth).between(truth.stamp_s[np.argmax(away_m > 3)])
 
@@ -37,6 +32,6 @@ def test_intels_office(cases, runs, odometry, bar_m):
     [("plaza2", True, 0.5), ("paper_site", False, 0.6), ("yu_mall", False, 0.9)],
 )
 def test_the_same_defaults_serve_a_field_an_open_floor_and_a_phone(cases, name, odometry, bar_m):
-    track = located(cases / name, odometry, DeviceSettings())
+    track = located(cases / name, odometry)
     assert track.error_m.mean() < bar_m
     assert track.inside_95 > 0.75

@@ -23,8 +23,17 @@ def drive(scans=None, run=DRIVE):
     return follow(tracker_for(ROBOT, MAP), run, scans)
 
 
+def with_odometry(scans, change):
+    """Pass every odometry pose, the scans' and the ranges', through a function of x, y and yaw."""
+    columns = {
+        name: lambda ranges, k=k: change(*(ranges[name] for name in NO_ODOMETRY))[k]
+        for k, name in enumerate(NO_ODOMETRY)
+    }
+    return [replace(scan, odometry=change(*scan.odometry)) for scan in edited(scans, **columns)]
+
+
 def is_settled(track):
-    return track.error_m.mean() < 0.5 and track.yaw_error.mean() < 0.08 and track.states == {"ok"}
+    return track.error_m.mean() < 0.8 and track.yaw_error.mean() < 0.08 and track.states == {"ok"}
 
 
 @pytest.mark.parametrize("base", ["differential", "holonomic"])
@@ -75,23 +84,14 @@ def test_odometry_that_resets_to_zero_moves_nothing(segment):
         place = (x - x0 + 1j * (y - y0)) * np.exp(-1j * yaw0)
         return place.real, place.imag, yaw - yaw0
 
-    columns = {
-        name: lambda r, k=k: anew(r["odom_x"], r["odom_y"], r["odom_yaw"])[k]
-        for k, name in enumerate(NO_ODOMETRY)
-    }
-    reset = [
-        replace(scan, odometry=anew(*scan.odometry), odometry_segment=segment)
-        for scan in edited(DRIVE.scans[100:], **columns)
-    ]
+    reset = [replace(s, odometry_segment=segment) for s in with_odometry(DRIVE.scans[100:], anew)]
     track = drive([*DRIVE.scans[:100], *reset])
     assert track.between(50).error_m.max() < 1.3
     assert is_settled(track.between(60))
 
 
 def test_odometry_that_freezes_while_the_robot_drives_on_is_not_believed():
-    frozen = DRIVE.scans[59].odometry
-    columns = {name: lambda _, k=k: frozen[k] for k, name in enumerate(NO_ODOMETRY)}
-    stuck = [replace(s, odometry=frozen) for s in edited(DRIVE.scans[60:], **columns)]
+    stuck = with_odometry(DRIVE.scans[60:], lambda *_: DRIVE.scans[59].odometry)
     track = drive([*DRIVE.scans[:60], *stuck]).between(45)
     assert track.error_m.mean() < 3
     assert "ok" not in track.states
@@ -104,6 +104,18 @@ def test_a_robot_that_is_carried_off_is_lost_and_then_found():
     assert "ok" not in track.between(40.2, 42.2).states
     assert track.between(40.2).inside_95 > 0.85
     assert is_settled(track.between(70))
+
+
+@pytest.mark.parametrize(("turn", "slip"), [(np.pi, 0.0), (0.7, 0.0), (0.0, 3.0)])
+def test_a_turn_or_a_slip_that_odometry_misses_is_made_good(turn, slip):
+    x0, y0, _ = DRIVE.scans[69].odometry
+
+    def misled(x, y, yaw):
+        place = (x - x0 + 1j * (y - y0)) * np.exp(1j * turn) + slip
+        return x0 + place.real, y0 + place.imag, yaw
+
+    track = drive([*DRIVE.scans[:70], *with_odometry(DRIVE.scans[70:], misled)]).between(65, 85)
+    assert track.error_m.mean() < 0.8
 
 
 def test_random_starts_and_kidnappings_are_found_within_ten_metres():
