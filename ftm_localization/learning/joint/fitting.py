@@ -26,7 +26,7 @@ from ftm_localization.model.tune import P
 LEAST_SIGHTINGS = 8
 # New evidence calls for a search around an AP, or for a cold start, once it has grown this much.
 SEARCH_GROWTH, RESTART_GROWTH = P("SGROW", 1.5), P("RGROW", 2.0)
-THOROUGH_ROUNDS = int(P("ROUNDS", 5))
+THOROUGH_ROUNDS = int(P("ROUNDS", 4))
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +56,8 @@ def fit(snapshot: Snapshot, roster: Roster) -> tuple[Frame, Fitted | None]:
     keyframe_id = roster.evidence.keyframes["id"][full.knots.keyframe]
 
     if snapshot.belief is None:
-        search = _searched_cold(full, priors, guesses)
-        hypothesis = search.hypothesis.resampled(full, FINE).refined(THOROUGH_ROUNDS)
+        search = searched_cold(full, priors, guesses)
+        hypothesis = _polished(search, full, THOROUGH_ROUNDS)
         rivals, places = search.rivals, hypothesis.places_heard_from()
         effort = Effort(places, places.sum(), keyframe_id.max())
     else:
@@ -84,13 +84,18 @@ def fit(snapshot: Snapshot, roster: Roster) -> tuple[Frame, Fitted | None]:
     return frame, Fitted(full, hypothesis, best, uncertainty, belief)
 
 
-def _searched_cold(full: Problem, priors: Priors, guesses: Points) -> Search:
+def searched_cold(full: Problem, priors: Priors, guesses: Points) -> Search:
     first, *others = cold_starts(full, priors, guesses)
     search = Search(first.refined(1).resampled(full, COARSE), Rivals.none(full.ap_count))
     for other in others:
         search.challenge(other)
     search.sweep(full.heard)
     return search
+
+
+def _polished(search: Search, full: Problem, rounds: int) -> Hypothesis:
+    """Wider noise first shakes off the shallow minima that the coarse knots settled in."""
+    return search.hypothesis.resampled(full, FINE).annealed((4.0, 2.0)).refined(rounds)
 
 
 def _updated(
@@ -114,11 +119,10 @@ def _updated(
     if due.any():
         search = Search(hypothesis.resampled(full, COARSE), rivals)
         if restart:
-            search.challenge(_searched_cold(full, priors, priors.place).hypothesis)
+            search.challenge(searched_cold(full, priors, priors.place).hypothesis)
             restarted = Effort(places, places.sum(), keyframe_id.max())
         search.sweep(due)
-        hypothesis = search.hypothesis.resampled(full, FINE)
-        hypothesis = hypothesis.refined(THOROUGH_ROUNDS if snapshot.final else 2)
+        hypothesis = _polished(search, full, THOROUGH_ROUNDS if snapshot.final else 1)
         searched = np.where(due, hypothesis.places_heard_from(), searched)
     return hypothesis, rivals, Effort(searched, restarted.all_places, restarted.keyframe_id)
 

@@ -27,7 +27,7 @@ class Resolution:
     spacing_s: float
 
 
-FINE = Resolution(P("KM", 0.8), 8.0)
+FINE = Resolution(P("KM", 1.3), 8.0)
 COARSE = Resolution(P("KC", 2.5), 20.0)
 
 

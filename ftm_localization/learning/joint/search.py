@@ -19,7 +19,7 @@ from ftm_localization.learning.joint.series import least_of_each
 from ftm_localization.model.arrays import Floats, Ints, Mask
 from ftm_localization.model.tune import P
 
-LEAST_GAIN, CLOSE_CALL = 0.5, P("CLOSE", 4.0)
+LEAST_GAIN, CLOSE_CALL = 0.5, P("CLOSE", 10.0)
 # Trials that come this near each other in every AP are in one basin.
 SAME_BASIN_M = P("BASIN", 1.0)
 # A trial involves only this many APs around its own, so its cost does not grow with the site.

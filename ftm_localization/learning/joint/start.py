@@ -74,8 +74,8 @@ def _device_offsets(problem: Problem) -> Floats:
     return offsets_m
 
 
-def sketch_of(blank: Hypothesis, heard: Mask) -> Points:
-    """The APs' layout by multidimensional scaling, up to a similarity.
+def least_sums_m(blank: Hypothesis, heard: Mask) -> Floats:
+    """Bounds on the distances between the heard APs, infinite for those never heard together.
 
     Two ranges taken at once sum to no less than the distance between their APs, and to about that
     when the device passes between them.
@@ -92,7 +92,12 @@ def sketch_of(blank: Hypothesis, heard: Mask) -> Points:
     for lag in range(1, NEAREST_APS):
         pair = np.flatnonzero(knot[lag:] == knot[:-lag])
         np.minimum.at(sums_m, (ap[pair], ap[pair + lag]), length_m[pair] + length_m[pair + lag])
-    distance_m = shortest_path(np.minimum(sums_m, sums_m.T), directed=False)
+    return np.asarray(np.minimum(sums_m, sums_m.T))
+
+
+def sketch_of(blank: Hypothesis, heard: Mask) -> Points:
+    """The APs' layout by multidimensional scaling, up to a similarity."""
+    distance_m, count = shortest_path(least_sums_m(blank, heard), directed=False), int(heard.sum())
     # APs that only a device's motion links are taken to be far apart.
     distance_m[np.isinf(distance_m)] = 1.5 * distance_m[np.isfinite(distance_m)].max() + 10.0
 
