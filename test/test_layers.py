@@ -43,6 +43,7 @@ def test_imports_point_down():
         f"{module} imports {'.'.join(name)}"
         for module, name in IMPORTS
         if name[0] == PACKAGE.name
+        and name[1:]
         and name[1] != module.parts[0]
         and RANK[name[1]] >= RANK[module.parts[0]]
     ]
