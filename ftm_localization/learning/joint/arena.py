@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 from ftm_localization.learning.joint.estimate import Estimate
 from ftm_localization.learning.joint.objective import Evaluation, Objective, minimize
@@ -25,6 +26,7 @@ class Arena:
     unmerged: Objective  # on the same knots
     knots: Mask
     free: Mask
+    _verdicts: WeakKeyDictionary[Estimate, float] = field(default_factory=WeakKeyDictionary)
 
     def cost(self, estimate: Estimate) -> float:
         return Evaluation(self._quick, self._own(estimate)).cost
@@ -38,7 +40,9 @@ class Arena:
 
     def judged(self, estimate: Estimate) -> float:
         """The cost over every range: slower, and steadier for a close call."""
-        return self._descend(self._thorough, estimate, 12, 0.05)[1]
+        if estimate not in self._verdicts:
+            self._verdicts[estimate] = self._descend(self._thorough, estimate, 12, 0.05)[1]
+        return self._verdicts[estimate]
 
     @cached_property
     def _quick(self) -> Objective:

@@ -9,20 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ftm_localization.learning.joint.effort import Effort
 from ftm_localization.learning.joint.estimate import Estimate
 from ftm_localization.learning.joint.noise import Noise
 from ftm_localization.learning.joint.rivals import Rivals
 from ftm_localization.learning.joint.roster import Identity
-from ftm_localization.model.arrays import Floats, Ints, Mask
-
-
-@dataclass(frozen=True, eq=False)
-class Effort:
-    """How much evidence there was when each kind of search last ran."""
-
-    searched_places: Floats  # (A,) from how many places the AP had been heard
-    all_places: float  # at the last cold start
-    keyframe_id: int  # the newest one then
+from ftm_localization.model.arrays import Ints, Mask
 
 
 @dataclass(frozen=True, eq=False)

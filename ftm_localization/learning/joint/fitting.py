@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ftm_localization.learning.joint.belief import Belief, Effort
+from ftm_localization.learning.joint.belief import Belief
+from ftm_localization.learning.joint.effort import Effort
 from ftm_localization.learning.joint.frame import Frame, Tie, into_own_frame
 from ftm_localization.learning.joint.hypothesis import COARSE, FINE, Hypothesis
 from ftm_localization.learning.joint.objective import Evaluation
 from ftm_localization.learning.joint.priors import Priors
 from ftm_localization.learning.joint.problem import Problem, problem_of
 from ftm_localization.learning.joint.resume import resumed
-from ftm_localization.learning.joint.rivals import Rivals
+from ftm_localization.learning.joint.rivals import DISTINCT_M, Rivals
 from ftm_localization.learning.joint.roster import Roster, as_points
 from ftm_localization.learning.joint.search import Search
 from ftm_localization.learning.joint.start import cold_starts
@@ -24,8 +25,6 @@ from ftm_localization.model.arrays import Floats, Ints, Points
 from ftm_localization.model.tune import P
 
 LEAST_SIGHTINGS = 8
-# New evidence calls for a search around an AP, or for a cold start, once it has grown this much.
-SEARCH_GROWTH, RESTART_GROWTH = P("SGROW", 1.5), P("RGROW", 2.0)
 THOROUGH_ROUNDS = int(P("ROUNDS", 4))
 
 
@@ -58,8 +57,8 @@ def fit(snapshot: Snapshot, roster: Roster) -> tuple[Frame, Fitted | None]:
     if snapshot.belief is None:
         search = searched_cold(full, priors, guesses)
         hypothesis = _polished(search, full, THOROUGH_ROUNDS)
-        rivals, places = search.rivals, hypothesis.places_heard_from()
-        effort = Effort(places, places.sum(), keyframe_id.max())
+        rivals = search.rivals
+        effort = Effort.first(hypothesis.places_heard_from(), int(keyframe_id.max()))
     else:
         hypothesis, rivals, effort = _updated(snapshot, snapshot.belief, roster, full, keyframe_id)
 
@@ -86,7 +85,7 @@ def fit(snapshot: Snapshot, roster: Roster) -> tuple[Frame, Fitted | None]:
 
 def searched_cold(full: Problem, priors: Priors, guesses: Points) -> Search:
     first, *others = cold_starts(full, priors, guesses)
-    search = Search(first.refined(1).resampled(full, COARSE), Rivals.none(full.ap_count))
+    search = Search(first.refined(1).resampled(full, COARSE), Rivals.unsearched(full.ap_count))
     for other in others:
         search.challenge(other)
     search.sweep(full.heard)
@@ -109,22 +108,33 @@ def _updated(
         belief.for_aps(belief.rivals.gap, identities, 0.0),
     )
     searched = belief.for_aps(belief.effort.searched_places, identities, 0.0)
-    places, restarted = hypothesis.places_heard_from(), belief.effort
-    restart = (
-        snapshot.final
-        or places.sum() > RESTART_GROWTH * restarted.all_places
-        or keyframe_id.max() > RESTART_GROWTH * restarted.keyframe_id
-    )
-    due = restart | (places > SEARCH_GROWTH * searched)
-    if due.any():
-        search = Search(hypothesis.resampled(full, COARSE), rivals)
-        if restart:
-            search.challenge(searched_cold(full, priors, priors.place).hypothesis)
-            restarted = Effort(places, places.sum(), keyframe_id.max())
-        search.sweep(due)
-        hypothesis = _polished(search, full, THOROUGH_ROUNDS if snapshot.final else 1)
-        searched = np.where(due, hypothesis.places_heard_from(), searched)
-    return hypothesis, rivals, Effort(searched, restarted.all_places, restarted.keyframe_id)
+    effort = belief.effort.grown(searched, int(keyframe_id.max()))
+    places = hypothesis.places_heard_from()
+    if snapshot.final or effort.restart_due:
+        search = searched_cold(full, priors, priors.place)
+        before = search.hypothesis.estimate.ap_places
+        search.challenge(hypothesis)
+        if (abs(search.hypothesis.estimate.ap_places - before) > DISTINCT_M).any():
+            search.sweep(full.heard)
+        hypothesis = _polished(search, full, THOROUGH_ROUNDS)
+        return (
+            hypothesis,
+            search.rivals,
+            effort.restarted(hypothesis.places_heard_from(), search.trial_count),
+        )
+    due = effort.due(places, rivals.gap)
+    if not len(due):
+        return hypothesis, rivals, effort
+    search = Search(hypothesis.resampled(full, COARSE), rivals)
+    sketched = effort.sketch_due(places)
+    for start in cold_starts(full, priors, priors.place) if sketched else ():
+        search.challenge(start)
+    visited = search.visit(due, effort.credit)
+    if (
+        abs(search.hypothesis.estimate.ap_places - hypothesis.estimate.ap_places) > DISTINCT_M
+    ).any():
+        hypothesis = _polished(search, full, 1)
+    return hypothesis, search.rivals, effort.spent(places, visited, sketched, search.trial_count)
 
 
 def _mapped(snapshot: Snapshot, roster: Roster) -> tuple[Points, Floats]:

@@ -30,6 +30,9 @@ class Resolution:
 FINE = Resolution(P("KM", 1.3), 8.0)
 COARSE = Resolution(P("KC", 2.5), 20.0)
 
+# How many times the noise is widened, in turn, to take a rough start to its minimum.
+WIDENINGS = (6.0, 3.0, 1.5)
+
 
 def at_resolution(full: Problem, speed_m_s: Floats | float, resolution: Resolution) -> Problem:
     moved_m = np.where(full.knots.wheeled, full.rolled_m, speed_m_s * full.gap_s)
@@ -79,7 +82,7 @@ class Hypothesis:
             for d in np.unique(problem.knots.device):
                 own = problem.knots.device == d
                 speed_m_s[own] = np.quantile(speed_m_s[own], P("SP", 0.5))
-        motion = Motion.of(problem, speed_m_s, self.noise.drift_rad_s, knot_weight, widening > 1)
+        motion = Motion.of(problem, speed_m_s, self.noise.drift_rad_s, knot_weight, widening)
         mixture = self.noise.mixture(ranges, self.estimate, widening)
         return Objective(problem, mixture, weight, motion, self.priors, free)
 
@@ -88,7 +91,10 @@ class Hypothesis:
         hypothesis, free = self, self.free(aps, OFFSET, device_terms=2)
         for widening in widenings:
             objective = hypothesis.objective(free, widening)
-            hypothesis = self.but(minimize(objective, hypothesis.estimate, 8, 0.3).estimate)
+            estimate = minimize(objective, hypothesis.estimate, 8, 0.3).estimate
+            hypothesis = Hypothesis(
+                self.problem, estimate, self.noise.drifting(self.problem, estimate), self.priors
+            )
         return hypothesis
 
     def refined(self, rounds: int, steps: int = 5) -> Hypothesis:

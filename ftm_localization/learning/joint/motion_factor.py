@@ -48,18 +48,19 @@ class Motion:
         speed_m_s: Floats,
         drift_rad_s: Floats,
         weight: Floats,
-        unbreakable: bool,
+        widening: float,
     ) -> Motion:
         """From each knot's speed and weight, and the rate at which each device's heading drifts.
 
-        A rough track must be `unbreakable`, or heavy tails would excuse its jumps.
+        Under widened noise the track is still rough. Its heading is then left freer, and its
+        links have no heavy tails, which would excuse its jumps.
         """
         knots = problem.knots
         step, wheeled = np.diff(knots.progress), knots.wheeled[1:]
         gap_s = np.maximum(np.abs(np.diff(knots.stamp_s)), 0.05)
         speed_m_s = np.maximum(np.maximum(speed_m_s[1:], speed_m_s[:-1]), MIN_SPEED_M_S)
         walking_m2_s2 = speed_m_s**2 * gap_s / MANOEUVRE_S
-        turning_rad2 = HEADING_WALK_RAD2_S * gap_s + HEADING_WALK_RAD2_M * abs(step)
+        turning_rad2 = widening**2 * HEADING_WALK_RAD2_S * gap_s + HEADING_WALK_RAD2_M * abs(step)
         pace_variance = np.where(wheeled, turning_rad2, walking_m2_s2)
         place_variance = pace_variance * abs(step) ** 2 / 12 + JITTER_M2
         place_variance += np.where(wheeled, SLIP_M2_M * abs(step), 0.0)
@@ -71,7 +72,7 @@ class Motion:
             place_precision=link / place_variance,
             pace_precision=link / pace_variance,
             rest_precision=~knots.wheeled * weight / MAX_SPEED_M_S**2,
-            link_freedom=GAUSSIAN if unbreakable else DEGREES_OF_FREEDOM,
+            link_freedom=GAUSSIAN if widening > 1 else DEGREES_OF_FREEDOM,
             reference=np.where(known, knots.reference, 0.0),
             reference_precision=known / REFERENCE_SIGMA_M**2,
         )

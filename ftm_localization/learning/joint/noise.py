@@ -73,6 +73,9 @@ class Noise:
         """With the office's errors. Those learned under one layout would favour it over others."""
         return dataclasses.replace(self, errors=BY_ROUGHNESS, device_scale=_scale_of(self.smooth_m))
 
+    def drifting(self, problem: Problem, estimate: Estimate) -> Noise:
+        return dataclasses.replace(self, drift_rad_s=_drift_rad_s(problem, estimate))
+
     def mixture(self, ranges: Ranges, estimate: Estimate, widening: float = 1.0) -> Mixture:
         """The doubtful part of a range only says that the distance is no longer than it."""
         roughness = self._roughness(ranges, estimate)

@@ -150,3 +150,19 @@ def with_aps_placed(hypothesis: Hypothesis, aps: Mask, knots: Mask | None = None
         if len(rows):
             places[ap] = ApPlacement(hypothesis, rows).modes()[0][0]
     return hypothesis.estimate.with_ap_places(places)
+
+
+def completed(hypothesis: Hypothesis, placed: Mask, settled: Mask) -> Hypothesis:
+    """Grow outward from the placed APs and settled knots, until nothing more can be reached."""
+    ranges = hypothesis.problem.ranges
+    while True:
+        if not settled.all():
+            track = placed_track(hypothesis, placed, settled)
+            hypothesis = hypothesis.but(hypothesis.estimate.with_track(track))
+        in_view = np.bincount(ranges.knot, placed[ranges.ap], len(settled))
+        reached = settled | (in_view >= min(3, in_view[~settled].max(initial=0)))
+        new = ~placed & (np.bincount(ranges.ap, reached[ranges.knot], len(placed)) > 0)
+        if not new.any():
+            return hypothesis
+        hypothesis = hypothesis.but(with_aps_placed(hypothesis, new, reached))
+        placed, settled = placed | new, reached

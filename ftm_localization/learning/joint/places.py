@@ -13,6 +13,8 @@ PLACE_M, PLACE_RAD = P("PLACE_M", 1.5), P("PLACE_RAD", 0.25)
 # Even in the open, an hour in one spot is worth no more than some thirty ranges.
 MIN_CORRELATION = 0.03
 ASSUMED_CORRELATION, ASSUMED_PLACES = 0.5, 10.0
+# An AP heard from fewer places cannot be placed.
+LEAST_PLACES = 6
 
 
 def place_numbers(ap: Ints, from_ap: Points) -> Ints:

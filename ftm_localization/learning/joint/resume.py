@@ -12,10 +12,11 @@ from ftm_localization.learning.joint.estimate import OFFSET, Estimate
 from ftm_localization.learning.joint.hypothesis import FINE, Hypothesis, at_resolution
 from ftm_localization.learning.joint.motion_factor import speeds
 from ftm_localization.learning.joint.noise import Noise
+from ftm_localization.learning.joint.placement import completed
 from ftm_localization.learning.joint.priors import Priors
 from ftm_localization.learning.joint.problem import Problem
 from ftm_localization.learning.joint.roster import Identity
-from ftm_localization.learning.joint.start import ASSUMED_SPEED_M_S, blank_estimate, completed
+from ftm_localization.learning.joint.start import ASSUMED_SPEED_M_S, blank_estimate
 from ftm_localization.model.arrays import Floats, Ints, Mask, Points
 
 # Dead reckoning is a better start than the ranges for this long.

@@ -14,6 +14,7 @@ from ftm_localization.learning.joint.estimate import OFFSET, Estimate
 from ftm_localization.learning.joint.geometry import Similarity, off_axis_m
 from ftm_localization.learning.joint.hypothesis import Hypothesis
 from ftm_localization.learning.joint.placement import placed_track
+from ftm_localization.learning.joint.places import LEAST_PLACES
 from ftm_localization.learning.joint.rivals import DISTINCT_M, Rivals
 from ftm_localization.learning.joint.series import least_of_each
 from ftm_localization.model.arrays import Floats, Ints, Mask
@@ -30,12 +31,14 @@ SMALL_GROUP, NEW_SHARE = 5, 0.4
 # A track that spreads this far from its axis leaves its APs no mirror image together.
 CORRIDOR_M = 6.0
 MOST_SWEEPS = 3
-STATS = [0, 0]
+# Judging a close call is as much work as this many trials.
+JUDGING_TRIALS = 3
 
 
 class Search:
     def __init__(self, hypothesis: Hypothesis, rivals: Rivals) -> None:
         self.hypothesis, self.rivals = hypothesis, rivals
+        self.trial_count = 0
         self._heard = hypothesis.problem.heard
         self._seen: deque[Floats] = deque(maxlen=100)
         self._reweigh()
@@ -49,30 +52,42 @@ class Search:
         self._try(self._whole, [estimate], crude=False)
 
     def sweep(self, aps: Mask) -> None:
-        """Try other places for the APs, and again around those that have moved."""
+        """Visit the APs, and again those around any that have moved."""
+        placeable = self.hypothesis.places_heard_from() >= LEAST_PLACES
         for _ in range(MOST_SWEEPS):
             before = self.hypothesis.estimate.ap_places
-            self.rivals.gap[aps] = np.inf
-            self._seen.clear()
-            track = placed_track(self._merged, self._heard)
-            self._try(self._whole, [self.hypothesis.estimate.with_track(track)], crude=False)
-            tried: set[tuple[int, ...]] = set()
-            covered = np.zeros((len(GROUP_SIZES), len(aps)), bool)
-            for ap in np.flatnonzero(aps & self._heard):
-                near = self._nearest(ap)
-                arena = self._arena(near, 1)
-                self._try(arena, trials.moves(self._merged, self._whole.merged.weight, ap))
-                for group in self._groups(near, tried, covered):
-                    if group.sum() > SMALL_GROUP:
-                        arena = self._arena(near, int(group.sum()))
-                    weight, knots = self._whole.merged.weight, group[self._nearest_ap]
-                    self._try(arena, trials.reflections(self._merged, weight, group, knots))
+            self.visit(np.flatnonzero(aps & self._heard & placeable))
             moved = np.flatnonzero(abs(self.hypothesis.estimate.ap_places - before) > DISTINCT_M)
             if not len(moved):
                 return
             aps = np.isin(range(len(aps)), [self._nearest(ap)[:NEIGHBOURHOOD] for ap in moved])
             self.hypothesis = self._merged.refined(rounds=1).on(self.hypothesis.problem)
             self._reweigh()
+
+    def visit(self, aps: Ints, most_trials: float = np.inf) -> Ints:
+        """Try other places around each AP in turn. Returns those that the trials sufficed for."""
+        older = self.rivals
+        self.rivals = Rivals.none(len(self._heard))
+        self._seen.clear()
+        track = placed_track(self._merged, self._heard)
+        self._try(self._whole, [self.hypothesis.estimate.with_track(track)], crude=False)
+        tried: set[tuple[int, ...]] = set()
+        covered, visited = np.zeros((len(GROUP_SIZES), len(self._heard)), bool), 0
+        while visited < len(aps) and self.trial_count < most_trials:
+            self._try_around(aps[visited], tried, covered)
+            visited += 1
+        self.rivals.keep(older, ~np.isin(range(len(self._heard)), aps[:visited]))
+        return aps[:visited]
+
+    def _try_around(self, ap: int, tried: set[tuple[int, ...]], covered: Mask) -> None:
+        near, weight = self._nearest(ap), self._whole.merged.weight
+        arena = self._arena(near, 1)
+        self._try(arena, trials.moves(self._merged, weight, ap))
+        for group in self._groups(near, tried, covered):
+            if group.sum() > SMALL_GROUP:
+                arena = self._arena(near, int(group.sum()))
+            knots = group[self._nearest_ap]
+            self._try(arena, trials.reflections(self._merged, weight, group, knots))
 
     @property
     def _merged(self) -> Hypothesis:
@@ -129,7 +144,8 @@ class Search:
 
     def _try(self, arena: Arena, candidates: Iterable[Estimate], crude: bool = True) -> None:
         for trial in candidates:
-            best, STATS[0] = self.hypothesis.estimate, STATS[0] + 1
+            best = self.hypothesis.estimate
+            self.trial_count += 1
             if crude:
                 trial = arena.loosened(trial)
                 layout = trial.aps[:, : OFFSET + 1]
@@ -144,7 +160,7 @@ class Search:
             gap, elsewhere = cost - best_cost, abs(best.ap_places - trial.ap_places) > DISTINCT_M
             if abs(gap) < CLOSE_CALL and elsewhere.any():
                 gap = arena.judged(trial) - arena.judged(best)
-                STATS[1] += 1
+                self.trial_count += JUDGING_TRIALS
             if gap > -LEAST_GAIN:
                 self.rivals.note(best, trial, max(gap, 0.0))
                 continue

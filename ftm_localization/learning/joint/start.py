@@ -9,14 +9,13 @@ from scipy.sparse.csgraph import shortest_path
 
 from ftm_localization.learning.joint.estimate import AP_SIZE, DEVICE_SIZE, Estimate, Z
 from ftm_localization.learning.joint.geometry import Similarity
-from ftm_localization.learning.joint.hypothesis import COARSE, Hypothesis, at_resolution
+from ftm_localization.learning.joint.guided_start import from_odometry, from_references
+from ftm_localization.learning.joint.hypothesis import COARSE, WIDENINGS, Hypothesis, at_resolution
 from ftm_localization.learning.joint.noise import Noise
 from ftm_localization.learning.joint.placement import (
     CLOSEST_PASS_M,
     placed_track,
     true_ranges,
-    with_aps_placed,
-    with_pace,
 )
 from ftm_localization.learning.joint.priors import Priors
 from ftm_localization.learning.joint.problem import Problem
@@ -26,7 +25,6 @@ from ftm_localization.model.arrays import Floats, Mask, Points
 ASSUMED_SPEED_M_S = 0.7
 # How far a guess from the closest passes may mislead.
 PASS_DOUBT_M = 2.5
-WIDENINGS = (6.0, 3.0, 1.5)
 NEAREST_APS = 6
 
 
@@ -37,21 +35,18 @@ def cold_starts(full: Problem, priors: Priors, guesses: Points) -> Iterator[Hypo
     blank = Hypothesis(problem, estimate, Noise.assumed(full, estimate), priors)
     heard = problem.heard
 
-    layouts = list(_anchored(sketch_of(blank, heard), heard, priors, problem.knots.wheeled.any()))
-    guessed = heard & np.isfinite(guesses)
-    if (guessed & ~priors.given).any():
-        layouts.append(np.where(guessed & ~priors.given, guesses, layouts[0]))
-    referenced = np.isfinite(problem.knots.reference)
-    if referenced.any():
-        yield _from_track(blank, heard, referenced, problem.knots.reference, in_frame=True)
+    if np.isfinite(problem.knots.reference).any():
+        yield from_references(blank)
         return
+    if problem.rolled_m.any():
+        yield from_odometry(blank)
+    layouts = list(_anchored(sketch_of(blank, heard), heard, priors, problem.knots.wheeled.any()))
+    guessed = heard & np.isfinite(guesses) & ~priors.given
+    if guessed.any():
+        layouts.append(np.where(guessed, guesses, layouts[0]))
     for layout in layouts:
         start = blank.but(blank.estimate.with_ap_places(layout))
         yield start.but(start.estimate.with_track(placed_track(start, heard))).annealed(WIDENINGS)
-    if problem.rolled_m.any():
-        longest = np.bincount(problem.knots.stretch, problem.rolled_m).argmax()
-        rolled = problem.knots.stretch == longest
-        yield _from_track(blank, heard, rolled, problem.knots.progress, in_frame=False)
 
 
 def blank_estimate(problem: Problem, priors: Priors) -> Estimate:
@@ -142,38 +137,3 @@ def laid_onto(sketched: Points, target: Points, mirrored: bool) -> Similarity:
         if 0.6 < abs(fit.factor) < 1.3
         else Similarity.fitted(sketched, target, mirrored=mirrored)
     )
-
-
-def _from_track(
-    blank: Hypothesis, heard: Mask, known: Mask, place: Points, in_frame: bool
-) -> Hypothesis:
-    """Place the APs from a stretch of known track, then the rest of the track from them."""
-    problem, priors = blank.problem, blank.priors
-    track = blank.estimate.track.copy()
-    track[known, 0], track[known, 1] = place[known], problem.knots.wheeled[known]
-    if in_frame:
-        track[known] = with_pace(problem.part(known)[0], place[known])
-    seen = np.bincount(problem.ranges.ap, known[problem.ranges.knot], problem.ap_count) > 0
-    estimate = with_aps_placed(blank.but(blank.estimate.with_track(track)), seen, known)
-    given = seen & priors.given
-    if given.any() and not in_frame:
-        fit = Similarity.fitted(estimate.ap_places[given], priors.place[given])
-        estimate = fit.of_estimate(estimate)
-    estimate = estimate.with_ap_places(np.where(priors.given, priors.place, estimate.ap_places))
-    return completed(blank.but(estimate), seen | priors.given, known).annealed(WIDENINGS)
-
-
-def completed(hypothesis: Hypothesis, placed: Mask, settled: Mask) -> Hypothesis:
-    """Grow outward from the placed APs and settled knots, until nothing more can be reached."""
-    ranges = hypothesis.problem.ranges
-    while True:
-        if not settled.all():
-            track = placed_track(hypothesis, placed, settled)
-            hypothesis = hypothesis.but(hypothesis.estimate.with_track(track))
-        in_view = np.bincount(ranges.knot, placed[ranges.ap], len(settled))
-        reached = settled | (in_view >= min(3, in_view[~settled].max(initial=0)))
-        new = ~placed & (np.bincount(ranges.ap, reached[ranges.knot], len(placed)) > 0)
-        if not new.any():
-            return hypothesis
-        hypothesis = hypothesis.but(with_aps_placed(hypothesis, new, reached))
-        placed, settled = placed | new, reached
