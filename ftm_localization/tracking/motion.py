@@ -22,8 +22,6 @@ VELOCITY_MEMORY_S = 3.5
 TYPICAL_SHARE, PACE_SHARE, PACE_MEMORY_S = 0.09, 0.7, 15.0
 # Uncertainty beyond this, as after a gap, counts as travel.
 STRIDE_M = 0.3
-# The body shadows the phone and carries it off centre, which no number of ranges averages out.
-BODY_M2 = 0.25**2
 # Between two searches a walker may turn back at a line of APs, and seem to have crossed it.
 UNNOTICED_WALK_M2 = 1.2**2
 # Even a phone that is held still sways, and people pass by it.
@@ -82,10 +80,7 @@ class Walking:
 
     def estimate(self, belief: Belief, scan: Scan, lag_s: float) -> Estimate:
         """The antenna, headed the way it goes."""
-        estimate = _estimate(belief, -lag_s, 0.0)
-        estimate.covariance[0, 0] += BODY_M2
-        estimate.covariance[1, 1] += BODY_M2
-        return estimate
+        return _estimate(belief, -lag_s, 0.0)
 
     def place(self, belief: Belief, pose: Estimate) -> None:
         """Believe that the antenna is at a given place."""

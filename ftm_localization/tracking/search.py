@@ -69,7 +69,9 @@ class Search:
         score = self.score(position, offset_m) + log_prior
         found: list[Place] = []
         while len(found) < count and np.isfinite(score[best := int(score.argmax())]):
-            found.append(Place(*(c.item(best) for c in (position, offset_m, score, log_prior))))
+            found.append(
+                Place(position.item(best), *(c.item(best) for c in (offset_m, score, log_prior)))
+            )
             score[np.abs(position - position[best]) < DISTINCT_M] = -np.inf
         return found
 

@@ -91,9 +91,8 @@ class RecentSightings:
         self.latest = sightings + older[: max(ENOUGH_APS - len(sightings), 0)]
 
     def map_variance_m2(self) -> float:
-        """How unsure a typical one of these APs is of its position, along one axis."""
-        covariances = (sighting.landmark.covariance for sighting in self.latest)
-        return statistics.median([(xx + yy) / 2 for xx, _, yy in covariances])
+        """How unsure a typical one of these APs is of its position."""
+        return statistics.median_high([s.landmark.overall_variance_m2 for s in self.latest])
 
     def as_of(self, now_s: float) -> list[Sighting]:
         """As if all were taken now, the older ones with more slack."""

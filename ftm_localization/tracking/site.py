@@ -18,6 +18,8 @@ from ftm_localization.tracking.belief import variance_along
 SURVEY_VARIANCE_M2 = 0.1**2
 # For an AP that is in doubt and does not say by how much.
 DOUBT_VARIANCE_M2 = 3.0**2
+# An ambiguous AP is at its best guess more often than not.
+OTHER_PLACE_CHANCE = 0.25
 # BSSIDs this close together are radios of one AP: their ranges meet the same walls.
 SAME_SPOT_M = 1.0
 # A long range that is wrongly taken as direct drags the pose for as long as its delay lasts, while
@@ -41,6 +43,13 @@ class Landmark(NamedTuple):
     offset_m: float
     alternative: complex | None
 
+    @property
+    def overall_variance_m2(self) -> float:
+        """Along an average axis, with its other place counted in."""
+        xx, _, yy = self.covariance
+        apart_m = 0.0 if self.alternative is None else abs(self.alternative - self.position)
+        return (xx + yy + apart_m**2) / 2
+
     def variances_m2(self, antenna: complex) -> tuple[float, float]:
         """Of the distance from here: by the AP's covariance, and by its having another place."""
         away = antenna - self.position
@@ -48,7 +57,7 @@ class Landmark(NamedTuple):
         along_m2 = variance_along(away / flat_m if flat_m else 1, *self.covariance)
         if self.alternative is None:
             return along_m2, 0.0
-        return along_m2, (abs(antenna - self.alternative) - flat_m) ** 2
+        return along_m2, OTHER_PLACE_CHANCE * (abs(antenna - self.alternative) - flat_m) ** 2
 
 
 class Rung(NamedTuple):

@@ -38,6 +38,8 @@ GIVEN_SIGMA_M, GIVEN_SIGMA_RAD = (0.1, 5.0), (0.02, 10.0)
 # What the filter cannot average out: errors that all APs in view share, as a floor and as a share
 # of the variance of their positions.
 SHARED_M2, SHARED_MAP_ERROR = 0.1**2, 0.04
+# With no layer and no odometry, delays that the APs on one side share go unnoticed too.
+UNMAPPED_M2 = 0.25**2
 # Two APs leave a mirror image, which is still worth having if no third turns up.
 FIX_APS = 3
 
@@ -152,6 +154,8 @@ class Tracker:
         self._heard_s, self._first_heard_s = now_s, min(self._first_heard_s, now_s)
         self._recent.add(sightings, now_s)
         self._shared_m2 = SHARED_M2 + SHARED_MAP_ERROR * self._recent.map_variance_m2()
+        if not (self.use_odometry or site.map.multipath):
+            self._shared_m2 += UNMAPPED_M2
         heard = len(self._recent.latest)
         vague = bank.hypotheses and bank.hypotheses[0].belief.position_variance_m2 > VAGUE_M2
         if vague and heard >= FIX_APS:
