@@ -37,7 +37,7 @@ from ftm_msgs.msg import Multipath, RangeScan
 SITE = make_site("hall", aps=14, anchors=4, seed=11)
 SCAN_PERIOD_S = 0.2
 SURVEY_S = 600.0
-PAUSE_S = 0.005  # between two timed scans, so that each finds its node idle
+PAUSE_S = 0.02  # between two timed scans, so that each finds its node idle
 
 
 def relay() -> None:
@@ -87,11 +87,12 @@ def latency(graph: Graph, count: int) -> None:
         graph.start("ekf_localizer", remap=remap, use_odometry=agent.base != "walker")
         ours = _stopwatch(graph, f"{agent.device}/ftm/scan", f"{agent.device}/tf")
         graph.health(f"{agent.device}/ekf_localizer: map", lambda s: "Following" in s.message)
+        scans = simulate(SITE, [agent], count * SCAN_PERIOD_S, seed=1).scans
         solving, times_s = flush.call_async(Trigger.Request()), []
-        for scan in simulate(SITE, [agent], count * SCAN_PERIOD_S, seed=1).scans:
+        for number, message in enumerate([scan_to_message(scan, make) for scan in scans]):
             solving = flush.call_async(Trigger.Request()) if solving.done() else solving
-            message = scan_to_message(scan, make)
-            times_s.append((ours(message), bare(message)))
+            order = 1 if number % 2 else -1  # they take turns to go first
+            times_s.append([timed(message) for timed in (ours, bare)[::order]][::order])
         median_ms, high_ms = 1000 * np.nanpercentile(times_s, (50, 99), axis=0)
         print(
             f"| scan to tf while the learner solves | a {agent.device}, {count} scans "
