@@ -33,6 +33,10 @@ _SURE = (ApStatus.ANCHOR, ApStatus.LOCATED)
 class Learner:
     """`prior` holds anchors, rough guesses or an earlier map."""
 
+    map: ApMap  # a new object at each change
+    _belief: Belief | None
+    _unsolved_s: float
+
     def __init__(
         self, settings: LearnerSettings, prior: ApMap = ApMap(), frame_id: str = "map"
     ) -> None:
@@ -160,7 +164,7 @@ class Learner:
         self.map = dataclasses.replace(ap_map, frame_id=self._frame_id, map_id=map_id)
         self._generation += 1
         self._known, self._history = dict(memory.known), memory.history
-        self._belief: Belief | None = None
+        self._belief = None
         self._store = WindowStore(self._settings.ranges_per_ap)
         self._store.replace(memory.evidence)
         self._intakes: dict[str, DeviceIntake] = {}

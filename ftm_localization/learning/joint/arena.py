@@ -11,9 +11,8 @@ from ftm_localization.learning.joint.estimate import Estimate
 from ftm_localization.learning.joint.objective import Evaluation, Objective, minimize
 from ftm_localization.learning.joint.priors import GAUSSIAN
 from ftm_localization.model.arrays import Mask
-from ftm_localization.model.tune import P
 
-WIDENING = P("TW", 4.0)
+WIDENING = 4.0
 # A trial is followed up while it may yet come this close to the best, as a log-likelihood.
 INTEREST = 15.0
 
@@ -33,7 +32,7 @@ class Arena:
 
     def loosened(self, estimate: Estimate) -> Estimate:
         """A few steps under wide noise, which take a crude trial into its basin."""
-        return self._descend(self._wide, estimate, int(P("TS", 4)), 0.5)[0]
+        return self._descend(self._wide, estimate, 4, 0.5)[0]
 
     def settled(self, estimate: Estimate, rival_cost: float) -> tuple[Estimate, float]:
         return self._descend(self._quick, estimate, 12, 0.1, rival_cost + INTEREST)

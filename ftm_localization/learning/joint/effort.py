@@ -8,7 +8,6 @@ import numpy as np
 
 from ftm_localization.learning.joint.places import LEAST_PLACES
 from ftm_localization.model.arrays import Floats, Ints
-from ftm_localization.model.tune import P
 
 # An AP is searched again once it has been heard from this many times as many places, and sooner
 # while it has a close rival.
@@ -16,7 +15,7 @@ SETTLED_GROWTH, DOUBTFUL_GROWTH, CLOSE_GAP = 1.6, 1.1, 10.0
 # The sketch is drawn again, and the whole search is begun afresh, at this growth of all evidence.
 SKETCH_GROWTH, RESTART_GROWTH, FIRST_RESTART_KEYFRAMES = 1.5, 2.5, 1000
 # Searching takes a fixed small share of a core, whatever the evidence is like.
-TRIALS_PER_KEYFRAME, MOST_CREDIT, FIRST_CREDIT = P("TPK", 0.6), 200.0, 20.0
+TRIALS_PER_KEYFRAME, MOST_CREDIT, FIRST_CREDIT = 0.6, 200.0, 20.0
 SKETCH_TRIALS, LEAST_TRIALS = 12, 12
 
 
@@ -63,6 +62,5 @@ class Effort:
             credit=self.credit - trials - SKETCH_TRIALS * sketched,
         )
 
-    def restarted(self, places: Floats, trials: int) -> Effort:
-        credit = max(self.credit - trials, -MOST_CREDIT)
-        return Effort(places, places.sum(), self.keyframe_id, self.keyframe_id, credit)
+    def restarted(self, places: Floats) -> Effort:
+        return Effort(places, places.sum(), self.keyframe_id, self.keyframe_id, 0.0)

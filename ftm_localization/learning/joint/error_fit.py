@@ -9,10 +9,9 @@ import numpy as np
 from ftm_localization.learning.joint.range_factor import Fit
 from ftm_localization.model.arrays import Floats, Ints
 from ftm_localization.model.error_model import ErrorModel
-from ftm_localization.model.tune import P
 
 # Each knot leans on the site-wide shape by this share of its own data, plus this many ranges.
-LEAN_SHARE, LEAN_COUNT = P("LEAN", 1.5), 10.0
+LEAN_SHARE, LEAN_COUNT = 1.5, 10.0
 MIN_SIGMA_M, MAX_SIGMA_M = 0.2, 4.0
 MIN_NOISE_SCALE, MAX_NOISE_SCALE = 0.4, 3.0
 # Rungs from this one on are too long to be mistaken for a device's offset.

@@ -22,10 +22,9 @@ from ftm_localization.learning.joint.uncertainty import Uncertainty
 from ftm_localization.learning.snapshot import Snapshot
 from ftm_localization.model.ap_map import ApStatus
 from ftm_localization.model.arrays import Floats, Ints, Points
-from ftm_localization.model.tune import P
 
 LEAST_SIGHTINGS = 8
-THOROUGH_ROUNDS = int(P("ROUNDS", 4))
+THOROUGH_ROUNDS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +54,7 @@ def fit(snapshot: Snapshot, roster: Roster) -> tuple[Frame, Fitted | None]:
     keyframe_id = roster.evidence.keyframes["id"][full.knots.keyframe]
 
     if snapshot.belief is None:
-        search = searched_cold(full, priors, guesses)
-        hypothesis = _polished(search, full, THOROUGH_ROUNDS)
-        rivals = search.rivals
+        hypothesis, rivals = _thorough(full, priors, guesses, None)
         effort = Effort.first(hypothesis.places_heard_from(), int(keyframe_id.max()))
     else:
         hypothesis, rivals, effort = _updated(snapshot, snapshot.belief, roster, full, keyframe_id)
@@ -92,9 +89,24 @@ def searched_cold(full: Problem, priors: Priors, guesses: Points) -> Search:
     return search
 
 
-def _polished(search: Search, full: Problem, rounds: int) -> Hypothesis:
+def _thorough(
+    full: Problem, priors: Priors, guesses: Points, warm: Hypothesis | None
+) -> tuple[Hypothesis, Rivals]:
+    """A search from nothing, whose result the account so far may then challenge."""
+    search = searched_cold(full, priors, guesses)
+    if warm:
+        before = search.hypothesis.estimate.ap_places
+        search.challenge(warm)
+        if (abs(search.hypothesis.estimate.ap_places - before) > DISTINCT_M).any():
+            search.sweep(full.heard)
+    hypothesis, rivals = search.hypothesis, search.rivals
+    del search  # its objectives are as large as those of the polish
+    return _polished(hypothesis, full, THOROUGH_ROUNDS), rivals
+
+
+def _polished(hypothesis: Hypothesis, full: Problem, rounds: int) -> Hypothesis:
     """Wider noise first shakes off the shallow minima that the coarse knots settled in."""
-    return search.hypothesis.resampled(full, FINE).annealed((4.0, 2.0)).refined(rounds)
+    return hypothesis.resampled(full, FINE).annealed((4.0, 2.0)).refined(rounds)
 
 
 def _updated(
@@ -111,17 +123,8 @@ def _updated(
     effort = belief.effort.grown(searched, int(keyframe_id.max()))
     places = hypothesis.places_heard_from()
     if snapshot.final or effort.restart_due:
-        search = searched_cold(full, priors, priors.place)
-        before = search.hypothesis.estimate.ap_places
-        search.challenge(hypothesis)
-        if (abs(search.hypothesis.estimate.ap_places - before) > DISTINCT_M).any():
-            search.sweep(full.heard)
-        hypothesis = _polished(search, full, THOROUGH_ROUNDS)
-        return (
-            hypothesis,
-            search.rivals,
-            effort.restarted(hypothesis.places_heard_from(), search.trial_count),
-        )
+        hypothesis, rivals = _thorough(full, priors, priors.place, hypothesis)
+        return hypothesis, rivals, effort.restarted(hypothesis.places_heard_from())
     due = effort.due(places, rivals.gap)
     if not len(due):
         return hypothesis, rivals, effort
@@ -133,7 +136,7 @@ def _updated(
     if (
         abs(search.hypothesis.estimate.ap_places - hypothesis.estimate.ap_places) > DISTINCT_M
     ).any():
-        hypothesis = _polished(search, full, 1)
+        hypothesis = _polished(search.hypothesis, full, 1)
     return hypothesis, search.rivals, effort.spent(places, visited, sketched, search.trial_count)
 
 

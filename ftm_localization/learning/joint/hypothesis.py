@@ -16,7 +16,6 @@ from ftm_localization.learning.joint.priors import Priors
 from ftm_localization.learning.joint.problem import Problem
 from ftm_localization.learning.joint.range_factor import Prediction
 from ftm_localization.model.arrays import Floats, Mask
-from ftm_localization.model.tune import P
 
 
 @dataclass(frozen=True)
@@ -27,8 +26,8 @@ class Resolution:
     spacing_s: float
 
 
-FINE = Resolution(P("KM", 1.3), 8.0)
-COARSE = Resolution(P("KC", 2.5), 20.0)
+FINE = Resolution(1.3, 8.0)
+COARSE = Resolution(2.5, 20.0)
 
 # How many times the noise is widened, in turn, to take a rough start to its minimum.
 WIDENINGS = (6.0, 3.0, 1.5)
@@ -59,36 +58,36 @@ class Hypothesis:
     def free(
         self, aps: Mask | None = None, ap_terms: int = AP_SIZE, device_terms: int = DEVICE_SIZE
     ) -> Mask:
-        """Over `Estimate.shared`: the first terms of the given APs, and of the devices, if heard."""
+        """Over `Estimate.shared`: the first terms of these APs and of all devices, if heard."""
         heard, present = self.problem.heard, self.problem.present
         return np.append(
             np.outer(heard if aps is None else heard & aps, np.arange(AP_SIZE) < ap_terms),
             np.outer(present, np.arange(DEVICE_SIZE) < device_terms),
         )
 
-    def objective(self, free: Mask, widening: float = 1.0, even=False) -> Objective:
-        """The cost with the weights and speeds that this estimate implies, held fixed."""
+    def objective(self, free: Mask, widening: float = 1.0, even: bool = False) -> Objective:
+        """The cost with the weights and speeds that this estimate implies, held fixed.
+
+        With `even`, each device has one speed throughout, which favours no one track's bends.
+        """
         problem, ranges, count = self.problem, self.problem.ranges, len(self.estimate.track)
         weight = self.noise.weights(ranges, self.estimate, Prediction(problem, self.estimate))
-        # Motion counts for as much less as the ranges do, so the balance of the two is kept.
-        knot_weight = (
-            P("MW", 1)
-            * (np.bincount(ranges.knot, weight, count) + 0.1)
-            / (np.bincount(ranges.knot, ranges.count, count) + 0.1)
+        # Where the ranges count for less, motion does too, or it would cut every corner.
+        worth, heard = (
+            np.bincount(ranges.knot, each, count) + 0.1 for each in (weight, ranges.count)
         )
+        knot_weight = np.sqrt(worth / heard)
         speed_m_s = speeds(problem, self.estimate.track)
-        knot_weight = P("MW", 1) * (knot_weight / P("MW", 1)) ** P("MP", 0.5)
-        if even and P("SP", 0.5):
-            for d in np.unique(problem.knots.device):
-                own = problem.knots.device == d
-                speed_m_s[own] = np.quantile(speed_m_s[own], P("SP", 0.5))
+        for device in np.unique(problem.knots.device) if even else ():
+            own = problem.knots.device == device
+            speed_m_s[own] = np.median(speed_m_s[own])
         motion = Motion.of(problem, speed_m_s, self.noise.drift_rad_s, knot_weight, widening)
         mixture = self.noise.mixture(ranges, self.estimate, widening)
         return Objective(problem, mixture, weight, motion, self.priors, free)
 
-    def annealed(self, widenings: tuple[float, ...], aps: Mask | None = None) -> Hypothesis:
+    def annealed(self, widenings: tuple[float, ...]) -> Hypothesis:
         """Descend under noise that is wide at first, which smooths away shallow minima."""
-        hypothesis, free = self, self.free(aps, OFFSET, device_terms=2)
+        hypothesis, free = self, self.free(None, OFFSET, device_terms=2)
         for widening in widenings:
             objective = hypothesis.objective(free, widening)
             estimate = minimize(objective, hypothesis.estimate, 8, 0.3).estimate

@@ -15,13 +15,12 @@ from ftm_localization.learning.joint.range_factor import Prediction
 from ftm_localization.learning.joint.series import weighted_quantile
 from ftm_localization.model.arrays import Floats
 from ftm_localization.model.error_model import ErrorModel, Mixture
-from ftm_localization.model.tune import P
 
 # The solver's error model runs along roughness where the map's runs along distance. Roughness is a
 # range's scatter over that of its device's smooth ranges, and somewhat more at a long range.
 BY_ROUGHNESS = ErrorModel(
     distance_m=(0.8, 1.4, 1.9, 2.6, 4.0, 6.0),
-    sigma_m=(P("SG", 0.35),) * 6,
+    sigma_m=(0.35,) * 6,
     delay_m=(0.0, 1.0, 2.5, 6.0, 14.0, 28.0),
     shares=(
         (0.88, 0.105, 0.011, 0.003, 0.0007, 0.0003),
@@ -34,10 +33,16 @@ BY_ROUGHNESS = ErrorModel(
 )
 # The shares under which any delay up to some 30 m is as likely as any other.
 ANY_DELAY = np.array([0.018, 0.016, 0.045, 0.105, 0.17, 0.646])[:, None]
+# At least this share of a device's ranges is direct, so that quantile of scatter is its own noise.
 SMOOTH_SHARE = 0.2
-TYPICAL_SMOOTH_M, LEAST_SMOOTH_M = 0.4, P("LS", 0.35)
+TYPICAL_SMOOTH_M, LEAST_SMOOTH_M = 0.4, 0.35
 UNKNOWN_ROUGHNESS = 2.2
-RANGE_POWER = P("DP", 0.3)
+RANGE_POWER, RANGE_SOFTENING_M = 0.3, 5.0
+# Doubt sets in beyond this roughness, and beyond the reach: this far in an office, where the
+# nearest AP is typically within the second distance, and further where APs are sparser.
+DOUBTFUL_ROUGHNESS, OFFICE_REACH_M, OFFICE_NEAREST_M = 1.5, 15.0, 7.0
+# At this doubt a range counts half, even as an upper bound.
+HALVING_DOUBT = 10.0
 BANDS_M = ErrorModel().distance_m
 # BSSIDs this close together are one physical AP.
 TWIN_M = 1.0
@@ -63,7 +68,7 @@ class Noise:
         return cls(
             BY_ROUGHNESS,
             correlation,
-            _reach_m(problem.ranges, estimate),
+            _reach_m(problem.ranges, estimate, problem.ranges.count),
             scale,
             smooth_m,
             np.zeros(count),
@@ -84,7 +89,9 @@ class Noise:
         )
         trust = 1 / (1 + self._doubt(ranges, estimate))
         share = ANY_DELAY * (mixture.share / ANY_DELAY) ** trust
-        return Mixture(share / share.sum(axis=0), mixture.mean_m, mixture.variance_m2)
+        parts = (share / share.sum(axis=0), mixture.mean_m, mixture.variance_m2)
+        # Single precision is plenty for a density, and twice as fast.
+        return Mixture(*(part.astype(np.float32) for part in parts))
 
     def weights(self, ranges: Ranges, estimate: Estimate, prediction: Prediction) -> Floats:
         """How much of each range is new evidence."""
@@ -94,15 +101,14 @@ class Noise:
         heard = np.bincount(ranges.ap, minlength=len(at)) > 0
         twins = (abs(at[:, None] - at[heard]) < TWIN_M).sum(axis=1)
         worth = places.worth(place, ranges.count, correlation) / twins[ranges.ap]
-        return np.asarray(worth / (1 + self._doubt(ranges, estimate) / P("DW", 10)))
+        return np.asarray(worth / (1 + self._doubt(ranges, estimate) / HALVING_DOUBT))
 
     def _doubt(self, ranges: Ranges, estimate: Estimate) -> Floats:
         """Behind a wall, long and rough ranges are all delayed alike, far beyond one place."""
         length = (_length_m(ranges, estimate) / self.reach_m) ** 4
-        roughness = (self._roughness(ranges, estimate) / P("RW", 1.5)) ** 4
-        return np.asarray(
-            (self.correlation[2:].mean() - places.MIN_CORRELATION) * (length + roughness)
-        )
+        roughness = (self._roughness(ranges, estimate) / DOUBTFUL_ROUGHNESS) ** 4
+        walls = self.correlation[np.array(BANDS_M) > 10.0].mean() - places.MIN_CORRELATION
+        return np.asarray(walls * (length + roughness))
 
     def refitted(
         self, problem: Problem, estimate: Estimate, prediction: Prediction, weight: Floats
@@ -122,7 +128,7 @@ class Noise:
         return Noise(
             errors,
             correlation,
-            _reach_m(ranges, estimate),
+            _reach_m(ranges, estimate, weight),
             scale,
             smooth_m,
             _drift_rad_s(problem, estimate),
@@ -130,10 +136,10 @@ class Noise:
 
     def _roughness(self, ranges: Ranges, estimate: Estimate) -> Floats:
         ratio = ranges.scatter_m / self.smooth_m[ranges.device]
-        growth = ((_length_m(ranges, estimate) + 5.0) / (self.reach_m + 5.0)) ** RANGE_POWER
-        return np.asarray(
-            P("GAIN", 1) * np.where(np.isnan(ratio), UNKNOWN_ROUGHNESS, ratio) * growth
+        growth = (_length_m(ranges, estimate) + RANGE_SOFTENING_M) / (
+            self.reach_m + RANGE_SOFTENING_M
         )
+        return np.asarray(np.where(np.isnan(ratio), UNKNOWN_ROUGHNESS, ratio) * growth**RANGE_POWER)
 
 
 def _scale_of(smooth_m: Floats) -> Floats:
@@ -144,11 +150,12 @@ def _length_m(ranges: Ranges, estimate: Estimate) -> Floats:
     return np.asarray(np.maximum(ranges.raw_m - estimate.devices[:, 0][ranges.device], 0.0))
 
 
-def _reach_m(ranges: Ranges, estimate: Estimate) -> float:
+def _reach_m(ranges: Ranges, estimate: Estimate, weight: Floats) -> float:
     """APs are hung about as far apart as the walls let them reach."""
     firsts = np.flatnonzero(np.diff(ranges.knot, prepend=-1))
     nearest_m = np.minimum.reduceat(_length_m(ranges, estimate), firsts)
-    return P("FAR", 15) * max(1.0, float(np.median(nearest_m)) / 7)
+    typical_m = weighted_quantile(nearest_m, np.add.reduceat(weight, firsts), 0.5)
+    return OFFICE_REACH_M * max(1.0, typical_m / OFFICE_NEAREST_M)
 
 
 def _smooth_scatter(problem: Problem, weight: Floats) -> Floats:

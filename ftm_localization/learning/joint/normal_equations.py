@@ -12,8 +12,9 @@ from ftm_localization.learning.joint.estimate import KNOT_SIZE
 from ftm_localization.model.arrays import Floats, Ints, Mask
 
 BANDS = 2 * KNOT_SIZE
-# A chunk of track sees few APs however large the site, and its arrays stay in the cache.
-CHUNK_KNOTS = 128
+# A short chunk of track sees few APs however large the site. On a small site a long one sees no
+# more, and costs fewer calls.
+SHORT_CHUNK_KNOTS, LONG_CHUNK_KNOTS, SMALL_SITE_UNKNOWNS = 32, 160, 80
 # The pull of an AP on the track dies away after it was last heard. Below this it is dropped.
 FADED = 1e-4
 _LOWER = np.tril_indices(KNOT_SIZE)
@@ -73,10 +74,11 @@ class NormalEquations:
         carry, carried = np.zeros((KNOT_SIZE, 0)), np.zeros(0, int)
         self._chain_pull = chain.pull.ravel()
         track_index = KNOT_SIZE * rows.knot[:, None] + np.arange(KNOT_SIZE)
-        edges = np.searchsorted(rows.knot, np.arange(0, knot_count, CHUNK_KNOTS))
+        chunk_knots = LONG_CHUNK_KNOTS if size < SMALL_SITE_UNKNOWNS else SHORT_CHUNK_KNOTS
+        edges = np.searchsorted(rows.knot, np.arange(0, knot_count, chunk_knots))
         for chunk, (begin, end) in enumerate(zip(edges, [*edges[1:], row_count])):
-            first = KNOT_SIZE * CHUNK_KNOTS * chunk
-            last = min(first + KNOT_SIZE * CHUNK_KNOTS, KNOT_SIZE * knot_count)
+            first = KNOT_SIZE * chunk_knots * chunk
+            last = min(first + KNOT_SIZE * chunk_knots, KNOT_SIZE * knot_count)
             active = np.zeros(size + 2, bool)
             active[column[begin:end]] = active[carried] = active[size] = True
             local, used, count = np.cumsum(active) - 1, np.flatnonzero(active), end - begin

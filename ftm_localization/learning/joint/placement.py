@@ -122,7 +122,7 @@ class ApPlacement:
     def rings(self, among: Mask | None = None) -> Points:
         """(R, len(COMPASS)), from all its ranges or some of them."""
         length_m = np.where(True if among is None else among, self.circles.length_m, np.inf)
-        seeds = []
+        seeds: list[int] = []
         while len(seeds) < RING_COUNT and np.isfinite(length_m).any():
             seeds.append(int(length_m.argmin()))
             length_m[abs(self.origin - self.origin[seeds[-1]]) < RING_GAP_M] = np.inf

@@ -5,11 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from ftm_localization.model.arrays import Floats, Ints, Points
-from ftm_localization.model.tune import P
 
 # A place is this wide near an AP. A wall near an AP delays all ranges in its shadow alike, so
 # further away a place subtends this angle.
-PLACE_M, PLACE_RAD = P("PLACE_M", 1.5), P("PLACE_RAD", 0.25)
+PLACE_M, PLACE_RAD = 1.5, 0.25
 # Even in the open, an hour in one spot is worth no more than some thirty ranges.
 MIN_CORRELATION = 0.03
 ASSUMED_CORRELATION, ASSUMED_PLACES = 0.5, 10.0

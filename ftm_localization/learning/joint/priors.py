@@ -9,15 +9,14 @@ import numpy as np
 
 from ftm_localization.learning.joint.estimate import OFFSET, Estimate, Z
 from ftm_localization.model.arrays import Floats, Mask, Points
-from ftm_localization.model.tune import P
 
 # Keeps the equations solvable where nothing else holds an AP.
 ANYWHERE_M = 1000.0
 # Most APs add next to nothing to a range, and a rare one adds many metres.
-AP_OFFSET_SIGMA_M = P("OFF", 0.1)
+AP_OFFSET_SIGMA_M = 0.1
 AP_FREEDOM = 3.0
 # Offset, then the slope and bends of the curve, then the odometry's scale.
-DEVICE_SIGMA = np.array([10.0, P("S1", 0.02), P("S2", 0.01), 0.003, 0.02])
+DEVICE_SIGMA = np.array([10.0, 0.02, 0.01, 0.003, 0.02])
 DEVICE_FREEDOM = np.array([1.0, 1.0, 1.0, 1.0, 4.0])
 GAUSSIAN = 1e6
 

@@ -81,6 +81,7 @@ class Fit:
 
     @classmethod
     def of(cls, mixture: Mixture, error_m: Floats) -> Fit:
+        error_m = error_m.astype(mixture.share.dtype)
         parts = mixture.densities(error_m)
         return cls(mixture, error_m, parts, parts.sum(axis=-2) + GARBAGE_DENSITY_PER_M)
 

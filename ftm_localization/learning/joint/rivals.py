@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ftm_localization.learning.joint.estimate import Estimate
-from ftm_localization.model.arrays import Floats, Points
+from ftm_localization.model.arrays import Floats, Mask, Points
 
 # Two places for an AP are rivals, not one place and its error, if they are this far apart.
 DISTINCT_M = 3.0

@@ -17,12 +17,11 @@ from ftm_localization.learning.joint.placement import placed_track
 from ftm_localization.learning.joint.places import LEAST_PLACES
 from ftm_localization.learning.joint.rivals import DISTINCT_M, Rivals
 from ftm_localization.learning.joint.series import least_of_each
-from ftm_localization.model.arrays import Floats, Ints, Mask
-from ftm_localization.model.tune import P
+from ftm_localization.model.arrays import Floats, Ints, Mask, Points
 
-LEAST_GAIN, CLOSE_CALL = 0.5, P("CLOSE", 10.0)
+LEAST_GAIN, CLOSE_CALL = 0.5, 10.0
 # Trials that come this near each other in every AP are in one basin.
-SAME_BASIN_M = P("BASIN", 1.0)
+SAME_BASIN_M = 1.0
 # A trial involves only this many APs around its own, so its cost does not grow with the site.
 NEIGHBOURHOOD = 12
 GROUP_SIZES = (1, 2, 3, 5, 8, 13, 21)
@@ -30,6 +29,9 @@ GROUP_SIZES = (1, 2, 3, 5, 8, 13, 21)
 SMALL_GROUP, NEW_SHARE = 5, 0.4
 # A track that spreads this far from its axis leaves its APs no mirror image together.
 CORRIDOR_M = 6.0
+# APs that spread this far from their axis pin the track between them. Then only single APs are
+# tried elsewhere, and only where the track as it stands does not rule that out.
+OPEN_FLOOR_M, HOPELESS = 7.0, 40.0
 MOST_SWEEPS = 3
 # Judging a close call is as much work as this many trials.
 JUDGING_TRIALS = 3
@@ -60,7 +62,9 @@ class Search:
             moved = np.flatnonzero(abs(self.hypothesis.estimate.ap_places - before) > DISTINCT_M)
             if not len(moved):
                 return
-            aps = np.isin(range(len(aps)), [self._nearest(ap)[:NEIGHBOURHOOD] for ap in moved])
+            aps = np.isin(
+                range(len(aps)), [self._nearest(ap)[:NEIGHBOURHOOD] for ap in moved.tolist()]
+            )
             self.hypothesis = self._merged.refined(rounds=1).on(self.hypothesis.problem)
             self._reweigh()
 
@@ -81,6 +85,11 @@ class Search:
 
     def _try_around(self, ap: int, tried: set[tuple[int, ...]], covered: Mask) -> None:
         near, weight = self._nearest(ap), self._whole.merged.weight
+        around = self.hypothesis.estimate.ap_places[near[:NEIGHBOURHOOD]]
+        if len(near) > NEIGHBOURHOOD and _breadth_m(around) > OPEN_FLOOR_M:
+            for move in trials.moves(self._merged, weight, ap, HOPELESS):
+                self._try(self._arena(near, 1), [move])
+            return
         arena = self._arena(near, 1)
         self._try(arena, trials.moves(self._merged, weight, ap))
         for group in self._groups(near, tried, covered):
@@ -136,7 +145,7 @@ class Search:
             if size > SMALL_GROUP and (~done[group]).mean() < NEW_SHARE:
                 continue
             places = self.hypothesis.estimate.track[knots, 0]
-            if size > 1 and knots.any() and np.sqrt(np.mean(off_axis_m(places) ** 2)) > CORRIDOR_M:
+            if size > 1 and knots.any() and _breadth_m(places) > CORRIDOR_M:
                 return
             tried.add(members)
             done |= group
@@ -170,3 +179,7 @@ class Search:
                 elsewhere & ~(abs(self.rivals.place - trial.ap_places) > DISTINCT_M)
             ] = np.inf
             self.rivals.note(trial, best, -gap)
+
+
+def _breadth_m(points: Points) -> float:
+    return float(np.sqrt(np.mean(off_axis_m(points) ** 2)))

@@ -40,7 +40,9 @@ def cold_starts(full: Problem, priors: Priors, guesses: Points) -> Iterator[Hypo
         return
     if problem.rolled_m.any():
         yield from_odometry(blank)
-    layouts = list(_anchored(sketch_of(blank, heard), heard, priors, problem.knots.wheeled.any()))
+    layouts = list(
+        _anchored(sketch_of(blank, heard), heard, priors, bool(problem.knots.wheeled.any()))
+    )
     guessed = heard & np.isfinite(guesses) & ~priors.given
     if guessed.any():
         layouts.append(np.where(guessed, guesses, layouts[0]))

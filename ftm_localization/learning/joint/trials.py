@@ -17,14 +17,17 @@ from ftm_localization.model.arrays import Floats, Mask
 ODD_PASS_M = 6.0
 
 
-def moves(hypothesis: Hypothesis, weight: Floats, ap: int) -> Iterator[Estimate]:
+def moves(
+    hypothesis: Hypothesis, weight: Floats, ap: int, hopeless: float = np.inf
+) -> Iterator[Estimate]:
     """The AP at its best other place along the same track, and with a large offset if likely."""
     estimate, given = hypothesis.estimate, hypothesis.priors.given[ap]
     rows = np.flatnonzero(hypothesis.problem.ranges.ap == ap)
     placement, here = ApPlacement(hypothesis, rows, weight), estimate.ap_places[ap]
     if not given:
-        modes = placement.modes()[0]
-        for place in modes[abs(modes - here) > DISTINCT_M][:1]:
+        modes, costs = placement.modes()
+        hopeful = costs < placement.costs(np.array([here])).sum() + hopeless
+        for place in modes[hopeful & (abs(modes - here) > DISTINCT_M)][:1]:
             yield _with_ap(estimate, ap, place, estimate.aps[ap, OFFSET])
     offsets_m = [0.0] if abs(estimate.aps[ap, OFFSET]) > DISTINCT_M else []
     if given:

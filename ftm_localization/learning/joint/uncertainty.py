@@ -8,12 +8,11 @@ import numpy as np
 
 from ftm_localization.learning.joint.estimate import AP_SIZE, DEVICE_SIZE, X, Y
 from ftm_localization.learning.joint.objective import LEAST_DAMPING, Evaluation
-from ftm_localization.model.arrays import Floats, Mask
-from ftm_localization.model.tune import P
+from ftm_localization.model.arrays import Floats, Mask, Points
 
 # Neighbouring places share part of their error too, which the weights do not count. Where errors
 # within a place are fully alike, this many times the variance makes the ellipses hold.
-INFLATION = P("INFL", 6.0)
+INFLATION = 6.0
 # An AP's own offset and its antenna's phase centre are never known better than this.
 FLOOR_M = 0.1
 
@@ -42,21 +41,23 @@ class Uncertainty:
         inflation = 1 + (INFLATION - 1) * correlation
         x, y = (np.arange(axis, estimate.aps.size, AP_SIZE) for axis in (X, Y))
         if adrift.any():
-            weight = adrift * best.objective.problem.heard
-            arm = weight * (estimate.ap_places - estimate.ap_places[weight].mean())
-            motions = np.zeros((len(free), 3))
-            motions[x, 0] = motions[y, 1] = weight
-            motions[x, 2], motions[y, 2] = -arm.imag, arm.real
-            support = np.bincount(
-                best.objective.problem.ranges.ap, best.objective.weight * expected, len(x)
-            )
-            weighted = (
-                motions
-                * np.append(np.repeat(support, AP_SIZE), np.zeros(estimate.devices.size))[:, None]
-            )
-            held = np.eye(len(free)) - motions @ np.linalg.pinv(weighted.T @ motions) @ weighted.T
-            covariance = held @ covariance @ held.T
+            ranges = best.objective.problem.ranges
+            support = np.bincount(ranges.ap, best.objective.weight * expected, len(x))
+            covariance = _without_rigid_motion(covariance, estimate.ap_places, adrift * support)
         blocks = np.column_stack([covariance[x, x], covariance[x, y], covariance[y, y]])
         offsets = np.diag(covariance)[estimate.aps.size :: DEVICE_SIZE]
         floor = FLOOR_M**2 * np.array([1, 0, 1])
         return cls(inflation * blocks + floor, np.sqrt(inflation * offsets.clip(0)))
+
+
+def _without_rigid_motion(covariance: Floats, places: Points, weight: Floats) -> Floats:
+    """Project out the shift and turn that best explain an error of the weighted APs."""
+    x, y = (axis + AP_SIZE * np.arange(len(places)) for axis in (X, Y))
+    moving = weight > 0
+    arm = moving * (places - np.average(places, weights=weight))
+    motions, weighted = np.zeros((2, len(covariance), 3))
+    motions[x, 0] = motions[y, 1] = moving
+    motions[x, 2], motions[y, 2] = -arm.imag, arm.real
+    weighted[x], weighted[y] = weight[:, None] * motions[x], weight[:, None] * motions[y]
+    held = np.eye(len(covariance)) - motions @ np.linalg.pinv(weighted.T @ motions) @ weighted.T
+    return np.asarray(held @ covariance @ held.T)
