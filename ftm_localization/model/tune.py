@@ -1,5 +1,0 @@
-import os
-
-
-def P(k, v):
-    return float(os.environ.get("T_" + k, v))
