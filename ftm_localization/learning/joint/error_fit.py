@@ -72,7 +72,7 @@ class ErrorFit:
         delayed = np.arange(counts.shape[1]) > 0
         shapes = np.geomspace(1e-3, 3.0, 60)[:, None, None] ** delayed * self._office
         shapes /= shapes.sum(axis=2, keepdims=True)
-        seen = (counts + self._office)[:, FIRST_LONG_RUNG:].sum()
+        seen = counts[:, FIRST_LONG_RUNG:].sum() + self._office[:, FIRST_LONG_RUNG:].sum()
         implied = shapes[:, :, FIRST_LONG_RUNG:].sum(axis=2) @ (totals[:, 0] + 1)
         lean = LEAN_SHARE * totals + LEAN_COUNT
         return np.asarray(

@@ -24,7 +24,7 @@ from ftm_localization.model.ap_map import ApStatus
 from ftm_localization.model.arrays import Floats, Ints, Points
 
 LEAST_SIGHTINGS = 8
-THOROUGH_ROUNDS = 4
+THOROUGH_ROUNDS = 8
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,6 +31,7 @@ COARSE = Resolution(2.5, 20.0)
 
 # How many times the noise is widened, in turn, to take a rough start to its minimum.
 WIDENINGS = (6.0, 3.0, 1.5)
+SETTLED_SHARE = 0.02
 
 
 def at_resolution(full: Problem, speed_m_s: Floats | float, resolution: Resolution) -> Problem:
@@ -85,9 +86,9 @@ class Hypothesis:
         mixture = self.noise.mixture(ranges, self.estimate, widening)
         return Objective(problem, mixture, weight, motion, self.priors, free)
 
-    def annealed(self, widenings: tuple[float, ...]) -> Hypothesis:
+    def annealed(self, widenings: tuple[float, ...], aps: Mask | None = None) -> Hypothesis:
         """Descend under noise that is wide at first, which smooths away shallow minima."""
-        hypothesis, free = self, self.free(None, OFFSET, device_terms=2)
+        hypothesis, free = self, self.free(aps, OFFSET, device_terms=2)
         for widening in widenings:
             objective = hypothesis.objective(free, widening)
             estimate = minimize(objective, hypothesis.estimate, 8, 0.3).estimate
@@ -97,7 +98,7 @@ class Hypothesis:
         return hypothesis
 
     def refined(self, rounds: int, steps: int = 5) -> Hypothesis:
-        """Solve for everything, and learn the noise from the residuals, by turns."""
+        """Solve for everything, and learn the noise from the residuals, by turns, until it settles."""
         hypothesis, free = self, self.free()
         for _ in range(rounds):
             objective = hypothesis.objective(free)
@@ -105,7 +106,10 @@ class Hypothesis:
             noise = hypothesis.noise.refitted(
                 self.problem, best.estimate, best.prediction, objective.weight
             )
+            change = abs(np.subtract(noise.errors.shares, hypothesis.noise.errors.shares)).max()
             hypothesis = Hypothesis(self.problem, best.estimate, noise, self.priors)
+            if change < SETTLED_SHARE:
+                break
         return hypothesis
 
     def places_heard_from(self) -> Floats:

@@ -43,6 +43,7 @@ RANGE_POWER, RANGE_SOFTENING_M = 0.3, 5.0
 DOUBTFUL_ROUGHNESS, OFFICE_REACH_M, OFFICE_NEAREST_M = 1.5, 15.0, 7.0
 # At this doubt a range counts half, even as an upper bound.
 HALVING_DOUBT = 10.0
+FIT_STEPS = 3
 BANDS_M = ErrorModel().distance_m
 # BSSIDs this close together are one physical AP.
 TWIN_M = 1.0
@@ -118,7 +119,7 @@ class Noise:
         fit = ErrorFit(
             BY_ROUGHNESS, roughness, prediction.error_m, weight, ranges.std_m, ranges.device
         )
-        errors, scale = fit.improved(self.errors, self.device_scale, steps=2)
+        errors, scale = fit.improved(self.errors, self.device_scale, steps=FIT_STEPS)
         correlation = places.correlation_within(
             places.place_numbers(ranges.ap, prediction.from_ap),
             np.arcsinh(prediction.error_m / (np.mean(errors.sigma_m) * scale[ranges.device])),

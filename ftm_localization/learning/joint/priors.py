@@ -15,9 +15,12 @@ ANYWHERE_M = 1000.0
 # Most APs add next to nothing to a range, and a rare one adds many metres.
 AP_OFFSET_SIGMA_M = 0.1
 AP_FREEDOM = 3.0
-# Offset, then the slope and bends of the curve, then the odometry's scale.
-DEVICE_SIGMA = np.array([10.0, 0.02, 0.01, 0.003, 0.02])
-DEVICE_FREEDOM = np.array([1.0, 1.0, 1.0, 1.0, 4.0])
+# A device's offset, the slope and bends of its curve, and its odometry's scale. Many devices are
+# calibrated by their makers and some are far off, so the tails are heavy. Slope and bends go
+# together: a curve that is wrong in one is likely wrong in the others.
+DEVICE_SIGMA = np.array([0.3, 0.01, 0.005, 0.002, 0.02])
+DEVICE_GROUP = np.array([0, 1, 1, 1, 2])
+DEVICE_FREEDOM = np.array([1.0, 2.0, 4.0])
 GAUSSIAN = 1e6
 
 
@@ -54,7 +57,8 @@ class Priors:
         squared = precision * error**2
         ap_cost, ap_trust = student(squared[:, OFFSET:], AP_FREEDOM)
         precision[:, OFFSET:] *= ap_trust
-        device_cost, device_trust = student((estimate.devices / DEVICE_SIGMA) ** 2, DEVICE_FREEDOM)
+        grouped = (estimate.devices / DEVICE_SIGMA) ** 2 @ np.eye(len(DEVICE_FREEDOM))[DEVICE_GROUP]
+        device_cost, device_trust = student(grouped, DEVICE_FREEDOM)
         cost = 0.5 * squared[:, :OFFSET].sum() + ap_cost.sum() + device_cost.sum()
-        curvature = np.append(precision, device_trust / DEVICE_SIGMA**2)
+        curvature = np.append(precision, device_trust[:, DEVICE_GROUP] / DEVICE_SIGMA**2)
         return float(cost), curvature, -curvature * np.append(error, estimate.devices)
