@@ -17,7 +17,9 @@ from ftm_localization.model.arrays import Records
 from ftm_localization.model.bssid import bssid_number
 
 NO_EVIDENCE = Evidence((), (), np.zeros(0, KEYFRAME_DTYPE), np.zeros(0, SIGHTING_DTYPE))
-_KNOWN_FIELDS = ("status", "position", "z", "covariance", "name", "survey", "survey_z")
+_KNOWN_FIELDS = ("status", "position", "z", "covariance", "name", "survey", "survey_z", "previous")
+_SPAN_FIELDS = ("carried", "distrusted", "misreferenced")
+_ANCHOR_FIELDS = ("suspect", "conflict")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,8 @@ class Memory:
             "moves": {
                 bssid: list(map(asdict, moves)) for bssid, moves in self.history.moves.items()
             },
-            "mobile": sorted(self.history.mobile),
+            **{name: getattr(self.history, name) for name in _SPAN_FIELDS},
+            **{name: sorted(getattr(self.history, name)) for name in _ANCHOR_FIELDS},
             "runs": self.runs,
         }
         return {
@@ -64,14 +67,24 @@ class Memory:
                 )
                 for bssid, fields in notes["known"].items()
             }
-            moves = {
-                bssid: tuple(Move(**_tupled(move)) for move in moves)
-                for bssid, moves in notes["moves"].items()
-            }
             runs = {device: _tupled(runs) for device, runs in notes["runs"].items()}
-            return cls(evidence, known, History(moves, frozenset(notes["mobile"])), runs)
+            return cls(evidence, known, _history(notes), runs)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise InputError(f"the learner's evidence is damaged ({error!r})") from error
+
+
+def _history(notes: dict[str, Any]) -> History:
+    conclusions: dict[str, Any] = {name: frozenset(notes[name]) for name in _ANCHOR_FIELDS}
+    for name in _SPAN_FIELDS:
+        conclusions[name] = {
+            key: tuple((int(first), int(end)) for first, end in spans)
+            for key, spans in notes[name].items()
+        }
+    moves = {
+        bssid: tuple(Move(**_tupled(move)) for move in moves)
+        for bssid, moves in notes["moves"].items()
+    }
+    return History(moves, **conclusions)
 
 
 def _tupled(fields: dict[str, Any]) -> dict[str, Any]:

@@ -11,29 +11,26 @@ from ftm_localization.learning.joint.estimate import OFFSET, Z
 from ftm_localization.learning.joint.fitting import Fitted
 from ftm_localization.learning.joint.frame import Frame, Tie
 from ftm_localization.learning.joint.geometry import Similarity
+from ftm_localization.learning.joint.places import LEAST_PLACES
 from ftm_localization.learning.joint.roster import Roster
-from ftm_localization.learning.joint.site_model import with_site_model
-from ftm_localization.learning.snapshot import Snapshot
-from ftm_localization.model.ap_map import AccessPoint, ApMap, ApStatus
+from ftm_localization.model.ap_map import AccessPoint, ApStatus
 
 # A rival place must fit this much worse, as a log-likelihood, for an AP to be called located.
 DECISIVE_GAP = 6.0
 # A wider ellipse is really an arc, and a much wider one says nothing.
-LOCATED_SIGMA_M, PLACED_SIGMA_M = 2.2, 10.0
-LEAST_PLACES = 6
+LOCATED_SIGMA_M, PLACED_SIGMA_M = 1.9, 10.0
 
 
-def to_map(snapshot: Snapshot, roster: Roster, frame: Frame, fitted: Fitted | None) -> ApMap:
-    current = snapshot.current
-    aps = dict(current.by_bssid)
+def solved_aps(roster: Roster, frame: Frame, fitted: Fitted | None) -> dict[str, AccessPoint]:
+    """Each AP of the roster at its latest place, as this fit alone has it."""
+    aps = {}
     places = fitted.hypothesis.places_heard_from() if fitted else np.zeros(0)
     for index in roster.current:
         ap = roster.known[index]
         if fitted and fitted.hypothesis.problem.heard[index]:
             ap = _solved_ap(ap, index, places[index], frame, fitted)
         aps[ap.bssid] = ap
-    ap_map = dataclasses.replace(current, access_points=tuple(aps.values()))
-    return with_site_model(ap_map, roster, fitted) if fitted else ap_map
+    return aps
 
 
 def _solved_ap(
@@ -50,9 +47,9 @@ def _solved_ap(
         offset_m=float(estimate.aps[index, OFFSET]),
         alternative=None,
     )
-    if known.survey and priors.given[index]:
+    if known.status == ApStatus.ANCHOR and priors.given[index]:
         return dataclasses.replace(solved, status=ApStatus.ANCHOR, position=known.survey)
-    if known.survey:
+    if known.status in (ApStatus.ANCHOR, ApStatus.SUSPECT):
         return dataclasses.replace(solved, status=ApStatus.SUSPECT)
     if priors.given[index]:
         return dataclasses.replace(solved, status=ApStatus.LOCATED)

@@ -1,17 +1,81 @@
-"""One solve of the joint method, from evidence to map."""
+"""One solve of the joint method: fit, review the fit, and make the map."""
 
 from __future__ import annotations
 
-from ftm_localization.learning.joint.export import to_map
-from ftm_localization.learning.joint.fitting import fit
+from dataclasses import replace
+
+import numpy as np
+
+from ftm_localization.learning.history import History, lasts
+from ftm_localization.learning.joint.export import solved_aps
+from ftm_localization.learning.joint.fitting import Fitted, fit
+from ftm_localization.learning.joint.frame import Frame
 from ftm_localization.learning.joint.roster import Roster
+from ftm_localization.learning.joint.site_model import with_site_model
 from ftm_localization.learning.snapshot import Snapshot, Solution
+from ftm_localization.learning.upkeep.account import Account
+from ftm_localization.learning.upkeep.review import Review
+from ftm_localization.learning.upkeep.standing import in_standing
+from ftm_localization.learning.upkeep.vanished import vanished
+from ftm_localization.learning.upkeep.warnings import site_warnings
+from ftm_localization.model.ap_map import ApMap
+from ftm_localization.model.calibration import Device
+
+# A recording is gone through again in these growing shares.
+RETRACED_SHARES = np.linspace(0.3, 1.0, 11)
 
 
 def learn_joint(snapshot: Snapshot) -> Solution:
+    """A moved AP can fold a map that is made at once, but not one that stood before the move."""
+    solution, in_doubt = _solved(snapshot)
+    if not (in_doubt and snapshot.final and snapshot.belief is None):
+        return solution
+    evidence, step = snapshot.evidence, snapshot
+    for share in RETRACED_SHARES:
+        so_far = evidence.keyframes["id"] <= np.quantile(evidence.keyframes["id"], share)
+        step = replace(step, evidence=evidence.select(so_far), final=bool(so_far.all()))
+        retraced, _ = _solved(step)
+        step = replace(
+            step, current=retraced.ap_map, history=retraced.history, belief=retraced.belief
+        )
+    at_once, by_steps = solution.history, retraced.history
+    acquits = not at_once.suspect or by_steps.suspect < at_once.suspect
+    return retraced if acquits and by_steps.moves.keys() > at_once.moves.keys() else solution
+
+
+def _solved(snapshot: Snapshot) -> tuple[Solution, bool]:
+    """Also whether a move may have been missed."""
     roster = Roster.of(snapshot.evidence, snapshot.known, snapshot.history)
     frame, fitted = fit(snapshot, roster)
-    ap_map = to_map(snapshot, roster, frame, fitted)
-    return Solution(
-        snapshot.generation, ap_map, snapshot.history, fitted.belief if fitted else None
+    if fitted is None:
+        ap_map = _with_aps(snapshot, roster, frame, None, set())
+        return Solution(snapshot.generation, ap_map, snapshot.history), False
+
+    review = Review(Account(snapshot, roster, frame, fitted))
+    account = review.outcome()
+    snapshot, roster, fitted = account.snapshot, account.roster, account.fitted
+    misfitting = roster.current[account.misfit.unsound[roster.current]]
+    unsound = {roster.identities[index][0] for index in misfitting}
+    ap_map = _with_aps(snapshot, roster, account.frame, fitted, unsound)
+    ap_map = _with_trust(with_site_model(ap_map, roster, fitted), account.history)
+    solution = Solution(snapshot.generation, ap_map, account.history, fitted.belief)
+    return solution, review.in_doubt
+
+
+def _with_trust(ap_map: ApMap, history: History) -> ApMap:
+    distrusted = [name for name, spans in history.distrusted.items() if lasts(spans)]
+    devices = {**{name: Device(name) for name in distrusted}, **ap_map.by_device}.values()
+    return replace(
+        ap_map, devices=tuple(replace(each, trusted=each.id not in distrusted) for each in devices)
     )
+
+
+def _with_aps(
+    snapshot: Snapshot, roster: Roster, frame: Frame, fitted: Fitted | None, unsound: set[str]
+) -> ApMap:
+    aps = in_standing(solved_aps(roster, frame, fitted), snapshot, unsound)
+    if fitted:
+        gone = vanished(list(aps.values()), snapshot.evidence, fitted.belief)
+        aps = {bssid: replace(ap, vanished=bssid in gone) for bssid, ap in aps.items()}
+    warnings = tuple(site_warnings(snapshot, roster, frame, aps))
+    return replace(snapshot.current, access_points=tuple(aps.values()), warnings=warnings)

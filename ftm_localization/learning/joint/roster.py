@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ftm_localization.learning.evidence import Evidence
-from ftm_localization.learning.history import History
+from ftm_localization.learning.history import History, within
 from ftm_localization.learning.joint.priors import Priors
 from ftm_localization.model.ap_map import AccessPoint, ApStatus
-from ftm_localization.model.arrays import Ints, Points
+from ftm_localization.model.arrays import Ints, Mask, Points
 from ftm_localization.model.calibration import DEFAULT_HEIGHT_M
 
 SURVEY_SIGMA_M = 0.1
@@ -31,9 +31,11 @@ class Roster:
     identities: tuple[Identity, ...]
     evidence: Evidence  # its sightings index the identities
     known: tuple[AccessPoint, ...]  # for each identity, what was surveyed, guessed or loaded
+    released: Mask  # the identities whose surveys are set aside
 
     @classmethod
     def of(cls, evidence: Evidence, known: Mapping[str, AccessPoint], history: History) -> Roster:
+        evidence = _trusted(evidence, history)
         identities = [(bssid, 0) for bssid in evidence.bssids]
         sightings = evidence.sightings.copy()
         keyframe_id = evidence.keyframes["id"][sightings["keyframe"]]
@@ -50,7 +52,8 @@ class Roster:
             for bssid, count in identities
         )
         relabelled = dataclasses.replace(evidence, bssids=bssids, sightings=sightings)
-        return cls(tuple(identities), relabelled, entries)
+        released = [ap.bssid in history.suspect and bool(ap.survey) for ap in entries]
+        return cls(tuple(identities), relabelled, entries, np.array(released, bool))
 
     @property
     def current(self) -> Ints:
@@ -68,8 +71,10 @@ class Roster:
             device_m = np.nan_to_num(self.evidence.keyframes["height_m"], nan=DEFAULT_HEIGHT_M)
             usual_m = max(float(device_m.max()), DEFAULT_HEIGHT_M) + ABOVE_DEVICES_M
             sigma_m = UNKNOWN_HEIGHT_SIGMA_M
+        surveyed_z_m[self.released] = np.nan
+        places = as_points([_trusted_place(ap) for ap in self.known]) - origin
         return Priors(
-            place=as_points([_trusted_place(ap) for ap in self.known]) - origin,
+            place=np.where(self.released, np.nan, places),
             place_sigma_m=np.array([_sigma_m(ap) for ap in self.known]),
             z_m=np.where(np.isnan(surveyed_z_m), usual_m, surveyed_z_m),
             z_sigma_m=np.where(np.isnan(surveyed_z_m), sigma_m, SURVEY_SIGMA_M),
@@ -80,12 +85,31 @@ def as_points(positions: list[tuple[float, float] | None]) -> Points:
     return np.array([complex(*at) if at else math.nan for at in positions], complex)
 
 
+def _trusted(evidence: Evidence, history: History) -> Evidence:
+    """Without wrong reference poses, distrusted devices, and APs while they were carried."""
+    if not (history.carried or history.distrusted or history.misreferenced):
+        return evidence
+    keyframes, sightings = evidence.keyframes.copy(), evidence.sightings
+    distrusted, carried = np.zeros(len(keyframes), bool), np.zeros(len(sightings), bool)
+    for index, device in enumerate(evidence.devices):
+        own = np.flatnonzero(keyframes["device"] == index)
+        ids = keyframes["id"][own]
+        distrusted[own] = within(history.distrusted.get(device, ()), ids)
+        keyframes["reference"][own[within(history.misreferenced.get(device, ()), ids)]] = np.nan
+    for index, bssid in enumerate(evidence.bssids):
+        if bssid in history.carried:
+            own = np.flatnonzero(sightings["ap"] == index)
+            ids = keyframes["id"][sightings["keyframe"][own]]
+            carried[own] = within(history.carried[bssid], ids)
+    return dataclasses.replace(evidence, keyframes=keyframes).select(~distrusted, ~carried)
+
+
 def _trusted_place(ap: AccessPoint) -> tuple[float, float] | None:
     """A survey, or else a position from an earlier map whose evidence is gone."""
-    return ap.survey or (ap.position if ap.status == ApStatus.LOCATED else None)
+    return ap.position if ap.status in (ApStatus.LOCATED, ApStatus.SUSPECT) else ap.survey
 
 
 def _sigma_m(ap: AccessPoint) -> float:
-    if ap.survey or not ap.covariance:
+    if ap.status == ApStatus.ANCHOR or not ap.covariance:
         return SURVEY_SIGMA_M
     return max(SURVEY_SIGMA_M, math.sqrt((ap.covariance[0] + ap.covariance[2]) / 2))

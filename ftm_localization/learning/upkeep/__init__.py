@@ -1,0 +1,1 @@
+"""Keeping a map right: moved APs, wrong surveys, bad devices and wrong reference poses."""
