@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 from ftm_localization.learning.evidence import MAX_LINK_S
@@ -14,6 +15,7 @@ from ftm_localization.model.screening import RangeScreen, Reading
 PERIOD_SHARE = 0.95
 # A range can come this late. An earlier one means that the clock was set back.
 MAX_LATENESS_S = 2.0
+MAX_SPEED_M_S = 10.0
 REMEMBERED_RUNS = 100
 
 
@@ -26,6 +28,7 @@ class DeviceIntake:
         self._period_s = PERIOD_SHARE * keyframe_period_s
         self._waiting: list[Reading] = []
         self._scan: Scan | None = None
+        self._last: Reading | None = None
         self._stretch = -1
         self._continuity: tuple[str, int, bool] | None = None
         self._closed_s = 0.0
@@ -37,14 +40,14 @@ class DeviceIntake:
         readings = [reading for reading in self.screen.readings(scan) if has_room(reading.bssid)]
         for reading in readings:
             continuity = (scan.run_id, scan.odometry_segment, reading.odometry is None)
-            if continuity != self._continuity or reading.stamp_s < self._closed_s - MAX_LATENESS_S:
+            if continuity != self._continuity or self._is_leap(reading):
                 self.flush()
                 self._stretch = self._store.new_stretch(scan.device)
                 self._continuity, self._closed_s = continuity, reading.stamp_s
             elif self._waiting and reading.stamp_s - self._waiting[0].stamp_s >= self._period_s:
                 self.flush()
             self._waiting.append(reading)
-            self._scan = scan
+            self._scan, self._last = scan, reading
         return readings
 
     def flush(self) -> None:
@@ -56,6 +59,14 @@ class DeviceIntake:
                 max(keyframe.stamp_s - self._closed_s, self._period_s), MAX_LINK_S
             )
             self._waiting, self._closed_s = [], keyframe.stamp_s
+
+    def _is_leap(self, reading: Reading) -> bool:
+        """Whether the clock was set back, or the odometry went further than a robot can."""
+        last = self._last or reading
+        elapsed_s = reading.stamp_s - last.stamp_s
+        moved_m = math.dist((last.odometry or (0, 0))[:2], (reading.odometry or (0, 0))[:2])
+        reach_m = MAX_SPEED_M_S * min(abs(elapsed_s) + MAX_LATENESS_S, MAX_LINK_S)
+        return elapsed_s < -MAX_LATENESS_S or moved_m > reach_m
 
     def _is_replayed(self, scan: Scan) -> bool:
         """A recording that loops, or is played again, repeats its run id and sequence numbers."""

@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from statistics import median
 
 from ftm_localization.model.scan import Scan
-from ftm_localization.model.screening import Reading, is_sane
+from ftm_localization.model.screening import Reading
 
 # Two ranges further apart than this within one keyframe are not the same path.
 SAME_PATH_M = 6.0
+# An antenna said to be further from its base, or from the floor, is garbage.
+MAX_MOUNT_M = 100.0
 UNKNOWN = complex(math.nan, math.nan)
 
 
@@ -28,7 +30,8 @@ class Keyframe:
 
 def merge(readings: list[Reading], scan: Scan) -> Keyframe:
     """Reduce the readings to one for each AP. The scan says how the antenna is mounted."""
-    offset = complex(*scan.antenna_offset_m) if is_sane(scan.antenna_offset_m) else 0j
+    offset = complex(*scan.antenna_offset_m)
+    offset = offset if abs(offset.real) + abs(offset.imag) < MAX_MOUNT_M else 0j
     middle = readings[len(readings) // 2]
     origin = _antenna(middle.odometry, offset)
     by_ap = defaultdict(list)
@@ -57,7 +60,7 @@ def merge(readings: list[Reading], scan: Scan) -> Keyframe:
     yaw = middle.odometry[2] if middle.odometry else math.nan
     return Keyframe(
         middle.stamp_s,
-        scan.height_m if is_sane((scan.height_m,)) else math.nan,
+        scan.height_m if abs(scan.height_m) < MAX_MOUNT_M else math.nan,
         (origin.real, origin.imag, yaw),
         (reference.real, reference.imag),
         sightings,

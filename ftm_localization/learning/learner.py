@@ -95,7 +95,12 @@ class Learner:
         if solution.generation != self._generation:
             return False
         self._history, self._belief = solution.history, solution.belief
-        aps = dict(solution.ap_map.by_bssid)
+        # The evidence still lists the BSSIDs that were forgotten.
+        aps = {
+            bssid: ap
+            for bssid, ap in solution.ap_map.by_bssid.items()
+            if bssid in self.map.by_bssid or bssid_number(bssid) in self._heard_s
+        }
         for intake in self._intakes.values():
             for number, _ in intake.screen.rejected:
                 if number and len(aps) < MAX_APS:
@@ -120,6 +125,7 @@ class Learner:
         bssid = self._mapped(bssid).bssid
         for intake in self._intakes.values():
             intake.flush()
+            intake.screen.forget(bssid_number(bssid))
         evidence = self._store.evidence()
         others = np.array([other != bssid for other in evidence.bssids], bool)
         self._store.replace(evidence.select(sightings=others[evidence.sightings["ap"]]))

@@ -81,6 +81,11 @@ class RangeScreen:
                 )
         return passed
 
+    def forget(self, bssid: int) -> None:
+        del self.accepted[bssid]
+        for reason in Rejection:
+            del self.rejected[bssid, reason]
+
 
 def is_sane(values: tuple[float, ...]) -> bool:
     """Whether coordinates are all finite, and small enough to compute with."""

@@ -20,6 +20,7 @@ from ftm_localization.learning.joint.search import Search
 from ftm_localization.learning.joint.start import cold_starts
 from ftm_localization.learning.joint.uncertainty import Uncertainty
 from ftm_localization.learning.snapshot import Snapshot
+from ftm_localization.learning.window_store import WINDOW_KEYFRAMES
 from ftm_localization.model.ap_map import ApStatus
 from ftm_localization.model.arrays import Floats, Ints, Points
 
@@ -61,7 +62,8 @@ def fit(snapshot: Snapshot, roster: Roster) -> tuple[Frame, Fitted | None]:
 
     adrift = frame.tie == Tie.OWN
     if adrift.any() and not (frame.tie == Tie.FIRM).any():
-        motion = into_own_frame(hypothesis, adrift, mapped, sureness, origin)
+        from_the_start = bool(keyframe_id.min() < WINDOW_KEYFRAMES)
+        motion = into_own_frame(hypothesis, adrift, mapped, sureness, origin, from_the_start)
         hypothesis = hypothesis.but(motion.of_estimate(hypothesis.estimate))
         rivals = Rivals(motion(rivals.place), rivals.gap)
     best = Evaluation(hypothesis.objective(hypothesis.free()), hypothesis.estimate)
@@ -101,10 +103,10 @@ def _thorough(
             search.sweep(full.heard)
     hypothesis, rivals = search.hypothesis, search.rivals
     del search  # its objectives are as large as those of the polish
-    return _polished(hypothesis, full, THOROUGH_ROUNDS), rivals
+    return polished(hypothesis, full), rivals
 
 
-def _polished(hypothesis: Hypothesis, full: Problem, rounds: int) -> Hypothesis:
+def polished(hypothesis: Hypothesis, full: Problem, rounds: int = THOROUGH_ROUNDS) -> Hypothesis:
     """Wider noise first shakes off the shallow minima that the coarse knots settled in."""
     return hypothesis.resampled(full, FINE).annealed((4.0, 2.0)).refined(rounds)
 
@@ -133,10 +135,7 @@ def _updated(
     for start in cold_starts(full, priors, priors.place) if sketched else ():
         search.challenge(start)
     visited = search.visit(due, effort.credit)
-    if (
-        abs(search.hypothesis.estimate.ap_places - hypothesis.estimate.ap_places) > DISTINCT_M
-    ).any():
-        hypothesis = _polished(search.hypothesis, full, 1)
+    hypothesis = polished(search.hypothesis, full, 2)
     return hypothesis, search.rivals, effort.spent(places, visited, sketched, search.trial_count)
 
 
@@ -154,6 +153,12 @@ def _mapped(snapshot: Snapshot, roster: Roster) -> tuple[Points, Floats]:
 def _origin(roster: Roster, guesses: Points) -> complex:
     """A point on the site, so that large coordinates cost no precision."""
     keyframes = roster.evidence.keyframes
-    places = (keyframes["reference"] @ [1, 1j], keyframes["odometry"][:, :2] @ [1, 1j])
-    points = np.concatenate([guesses, *places, [0]])
-    return complex(points[np.isfinite(points)][0])
+    for points in (
+        guesses,
+        keyframes["reference"] @ [1, 1j],
+        keyframes["odometry"][:, :2] @ [1, 1j],
+    ):
+        known = np.sort(points[np.isfinite(points)])
+        if len(known):
+            return complex(known[len(known) // 2])
+    return 0j

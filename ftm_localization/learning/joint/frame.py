@@ -18,6 +18,7 @@ from ftm_localization.model.arrays import Floats, Ints, Mask, Points
 SAME_SPOT_M, SAME_LINE_M = 1.5, 0.5
 # Odometry tells left from right, and gives a scale, once it has covered this much.
 LEAST_ROLLED_M = 3.0
+ESTABLISHED_APS = 6
 
 
 class Tie(IntEnum):
@@ -75,12 +76,21 @@ def _span(points: Points) -> int:
 
 
 def into_own_frame(
-    hypothesis: Hypothesis, aps: Mask, mapped: Points, weight: Floats, origin: complex
+    hypothesis: Hypothesis,
+    aps: Mask,
+    mapped: Points,
+    weight: Floats,
+    origin: complex,
+    from_the_start: bool,
 ) -> Similarity:
     """The motion that keeps the APs where the map has them, or else odometry's first pose."""
     estimate, knots = hypothesis.estimate, hypothesis.problem.knots
     places, common = estimate.ap_places, aps & np.isfinite(mapped)
-    if _span(mapped[common]):
+    # A young map's few APs hold a frame less well than its first pose does.
+    young = (
+        from_the_start and knots.wheeled.any() and common.sum() < min(ESTABLISHED_APS, aps.sum())
+    )
+    if _span(mapped[common]) and not young:
         ways = [False] if knots.wheeled.any() else [False, True]
         fits = [
             Similarity.fitted(places[common], mapped[common], weight[common], way) for way in ways

@@ -71,6 +71,11 @@ class Evaluation:
         self.cost = float(objective.weight @ self.fit.cost + track_cost + prior_cost)
 
     def equations(self, damping: float, curvature: Floats | None = None) -> NormalEquations:
+        rows, free = self.rows(curvature), self.objective.free
+        return NormalEquations(rows, self.motion.chain(), self._prior, free, damping)
+
+    def rows(self, curvature: Floats | None = None) -> Rows:
+        """The linearized measurements, with each range's own curvature unless one is given."""
         objective = self.objective
         slope, own_curvature = self.fit.derivatives()
         by_knot, by_shared = self.prediction.jacobians()
@@ -82,9 +87,7 @@ class Evaluation:
             objective.weight * (own_curvature if curvature is None else curvature) + 1e-12,
             objective.weight * slope,
         )
-        if len(objective.wheeled):
-            rows = rows.joined(self._scale_rows())
-        return NormalEquations(rows, self.motion.chain(), self._prior, objective.free, damping)
+        return rows.joined(self._scale_rows()) if len(objective.wheeled) else rows
 
     def _scale_rows(self) -> Rows:
         """The measurement that |u| less the device's odometry scale is zero."""

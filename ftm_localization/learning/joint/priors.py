@@ -14,7 +14,7 @@ from ftm_localization.model.arrays import Floats, Mask, Points
 ANYWHERE_M = 1000.0
 # Most APs add next to nothing to a range, and a rare one adds many metres.
 AP_OFFSET_SIGMA_M = 0.1
-AP_FREEDOM = 3.0
+AP_FREEDOM = np.array([1.5, 3.0])  # of its offset and its height
 # A device's offset, the slope and bends of its curve, and its odometry's scale. Many devices are
 # calibrated by their makers and some are far off, so the tails are heavy. Slope and bends go
 # together: a curve that is wrong in one is likely wrong in the others.

@@ -14,6 +14,8 @@ from ftm_localization.learning.joint.scatter import local_scatter
 from ftm_localization.model.arrays import Floats, Ints, Mask, Points
 from ftm_localization.model.calibration import DEFAULT_HEIGHT_M
 
+# A reference pose further from the site's origin is garbage.
+MAX_SITE_M = 1e5
 Table = TypeVar("Table", "Knots", "Ranges")
 
 
@@ -153,6 +155,7 @@ def problem_of(evidence: Evidence, origin: complex) -> Problem:
     stretch = np.searchsorted(evidence.stretch_starts, np.arange(len(keyframes)), side="right")
     odometry = keyframes["odometry"][:, :2] @ [1, 1j]
     wheeled = np.isfinite(odometry)
+    reference = keyframes["reference"] @ [1, 1j] - origin
     knots = Knots(
         keyframe=np.arange(len(keyframes)),
         device=keyframes["device"].astype(int),
@@ -160,7 +163,7 @@ def problem_of(evidence: Evidence, origin: complex) -> Problem:
         stretch=stretch,
         wheeled=wheeled,
         progress=np.where(wheeled, odometry, keyframes["stamp_s"]),
-        reference=keyframes["reference"] @ [1, 1j] - origin,
+        reference=np.where(abs(reference) < MAX_SITE_M, reference, np.nan),
     )
     knot = sightings["keyframe"].astype(int)
     ap, raw_m = sightings["ap"].astype(int), sightings["range_m"].astype(float)
