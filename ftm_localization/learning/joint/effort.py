@@ -14,6 +14,7 @@ from ftm_localization.model.arrays import Floats, Ints
 SETTLED_GROWTH, DOUBTFUL_GROWTH, CLOSE_GAP = 1.6, 1.1, 10.0
 # The sketch is drawn again, and the whole search is begun afresh, at this growth of all evidence.
 SKETCH_GROWTH, RESTART_GROWTH, FIRST_RESTART_KEYFRAMES = 1.5, 2.5, 1000
+TIED_GAP, TIED_RESTART_GROWTH, RESTART_TRIALS_PER_AP = 3.0, 1.25, 8
 # Searching takes a fixed small share of a core, whatever the evidence is like.
 TRIALS_PER_KEYFRAME, MOST_CREDIT, FIRST_CREDIT = 0.6, 200.0, 20.0
 SKETCH_TRIALS, LEAST_TRIALS = 12, 12
@@ -38,8 +39,11 @@ class Effort:
             self, searched_places=searched_places, keyframe_id=keyframe_id, credit=credit
         )
 
-    @property
-    def restart_due(self) -> bool:
+    def restart_due(self, places: Floats, gap: Floats) -> bool:
+        """Of two layouts that tie, the one in place has the edge. Starting afresh removes it."""
+        tied = ((gap < TIED_GAP) & (places >= LEAST_PLACES)).any()
+        if tied and self.credit >= min(RESTART_TRIALS_PER_AP * len(gap) / 2, MOST_CREDIT):
+            return self.keyframe_id > TIED_RESTART_GROWTH * self.restarted_id
         return self.keyframe_id > max(RESTART_GROWTH * self.restarted_id, FIRST_RESTART_KEYFRAMES)
 
     def sketch_due(self, places: Floats) -> bool:
@@ -63,4 +67,5 @@ class Effort:
         )
 
     def restarted(self, places: Floats) -> Effort:
-        return Effort(places, places.sum(), self.keyframe_id, self.keyframe_id, 0.0)
+        credit = max(self.credit - RESTART_TRIALS_PER_AP * len(places), -MOST_CREDIT / 2)
+        return Effort(places, places.sum(), self.keyframe_id, self.keyframe_id, credit)

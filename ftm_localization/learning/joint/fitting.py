@@ -124,7 +124,7 @@ def _updated(
     searched = belief.for_aps(belief.effort.searched_places, identities, 0.0)
     effort = belief.effort.grown(searched, int(keyframe_id.max()))
     places = hypothesis.places_heard_from()
-    if snapshot.final or effort.restart_due:
+    if snapshot.final or effort.restart_due(places, rivals.gap):
         hypothesis, rivals = _thorough(full, priors, priors.place, hypothesis)
         return hypothesis, rivals, effort.restarted(hypothesis.places_heard_from())
     due = effort.due(places, rivals.gap)

@@ -1,0 +1,243 @@
+"""The hand-written derivatives and the sparse solve, against automatic and dense ones."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ftm_localization.learning.history import History
+from ftm_localization.learning.joint import curve, normal_equations
+from ftm_localization.learning.joint.error_fit import ErrorFit
+from ftm_localization.learning.joint.estimate import Estimate
+from ftm_localization.learning.joint.geometry import Similarity
+from ftm_localization.learning.joint.hypothesis import Hypothesis
+from ftm_localization.learning.joint.noise import Noise
+from ftm_localization.learning.joint.objective import SCALE_SIGMA, Evaluation
+from ftm_localization.learning.joint.problem import problem_of
+from ftm_localization.learning.joint.range_factor import SOFTENING_M2, Fit
+from ftm_localization.learning.joint.roster import Roster
+from ftm_localization.learning.joint.scatter import local_scatter
+from ftm_localization.learning.learner import Learner
+from ftm_localization.learning.settings import LearnerSettings
+from ftm_localization.model.error_model import ErrorModel
+from ftm_localization.simulation.agent import Agent, robot
+from ftm_localization.simulation.run import simulate
+from ftm_localization.simulation.site import make_site
+
+seeds = st.integers(0, 2**32 - 1)
+
+
+def random_evaluation(seed, duration_s=12):
+    """A phone and a robot with reference poses, at an arbitrary estimate."""
+    site = make_site("hall", aps=5, anchors=3, seed=seed)
+    learner = Learner(LearnerSettings(), site.anchors)
+    for scan in simulate(site, [Agent(), robot(reference=True)], duration_s, seed).scans:
+        learner.add(scan)
+    evidence, rng = learner.snapshot(final=True).evidence, np.random.default_rng(seed)
+    problem = problem_of(evidence, 0j)
+    problem = problem.coarsened(problem.gap_s / 2)
+    count = len(problem.knots.device)
+    estimate = Estimate(
+        rng.normal((15, 15, 0.7, 0.7), (8, 8, 0.2, 0.2), (count, 4)).view(complex),
+        rng.normal((15, 15, 0, 2.5), (20, 20, 0.3, 0.5), (5, 4)),
+        rng.normal(0, (1, 0.05, 0.02, 0.005, 0.02), (2, 5)),
+    )
+    noise = dataclasses.replace(Noise.assumed(problem, estimate), drift_rad_s=np.full(2, 0.05))
+    priors = Roster.of(evidence, site.anchors.by_bssid, History()).priors(0j)
+    hypothesis = Hypothesis(problem, estimate, noise, priors)
+    return Evaluation(hypothesis.objective(hypothesis.free()), estimate)
+
+
+def unknowns_of(torch, estimate):
+    flat = torch.tensor(np.append(estimate.track.view(float), estimate.shared))
+
+    def split(values):
+        track, aps, devices = values.split([2 * estimate.track.size, estimate.aps.size, 10])
+        track = track.reshape(-1, 2, 2)
+        return (
+            torch.complex(track[..., 0], track[..., 1]),
+            aps.reshape(-1, 4),
+            devices.reshape(2, 5),
+        )
+
+    return flat, split
+
+
+def predicted_ranges(torch, ranges, track, aps, devices):
+    place = track[ranges.knot, 0] + track[ranges.knot, 1] * torch.tensor(ranges.step)
+    x, y, offset_m, z = aps[ranges.ap].T
+    rise_m = z - torch.tensor(ranges.height_m)
+    path_m = ((place - torch.complex(x, y)).abs() ** 2 + rise_m**2 + SOFTENING_M2).sqrt() + offset_m
+    a0, a1, a2, a3, _ = devices[ranges.device].T
+    bent_m = path_m.clamp(0, curve.BENDS_UNTIL_M)
+    bend = a2 * bent_m**2 / 20 + a3 * bent_m**3 / 400
+    tangent = (2 * a2 * bent_m / 20 + 3 * a3 * bent_m**2 / 400) * (path_m - bent_m)
+    return path_m + a0 + a1 * path_m + bend + tangent
+
+
+def dense_band(band):
+    size = band.shape[0] * band.shape[1]
+    lower = sum(np.diag(band.reshape(size, -1)[: size - k, k], -k) for k in range(band.shape[2]))
+    return lower + np.tril(lower, -1).T
+
+
+def dense_rows(rows, track_size, shared_size):
+    jacobian, index = (
+        np.zeros((len(rows.knot), track_size + shared_size)),
+        np.arange(len(rows.knot)),
+    )
+    jacobian[index[:, None], 4 * rows.knot[:, None] + np.arange(4)] = rows.by_knot
+    np.add.at(jacobian, (index[:, None], track_size + rows.column), rows.by_shared)
+    return jacobian
+
+
+@pytest.mark.paper
+@pytest.mark.parametrize("seed", range(3))
+def test_the_measurements_jacobians_match_automatic_differentiation(seed):
+    import torch
+
+    at = random_evaluation(seed)
+    flat, split = unknowns_of(torch, at.estimate)
+    problem, wheeled = at.objective.problem, at.objective.wheeled
+
+    def measured(values):
+        track, aps, devices = split(values)
+        scale = track[wheeled, 1].abs() - devices[problem.knots.device[wheeled], 4]
+        return torch.cat([predicted_ranges(torch, problem.ranges, track, aps, devices), scale])
+
+    expected_m = measured(flat).numpy()[: len(problem.ranges.ap)]
+    np.testing.assert_allclose(problem.ranges.raw_m - at.prediction.error_m, expected_m)
+    order = np.argsort(np.append(problem.ranges.knot, wheeled), kind="stable")
+    automatic = torch.autograd.functional.jacobian(measured, flat).numpy()[order]
+    by_hand = dense_rows(at.rows(), 2 * at.estimate.track.size, len(at.estimate.shared))
+    np.testing.assert_allclose(by_hand, automatic, atol=1e-9)
+    assert SCALE_SIGMA**-2 in at.rows().curvature
+
+
+@pytest.mark.paper
+@pytest.mark.parametrize("seed", range(3))
+def test_the_motion_factors_derivatives_match_automatic_differentiation(seed):
+    import torch
+
+    at = random_evaluation(seed)
+    # Without heavy tails the cost is quadratic, so Gauss-Newton's matrix is the Hessian itself.
+    motion = dataclasses.replace(
+        at.objective.motion,
+        link_freedom=1e18,
+        reference_precision=0 * at.objective.motion.rest_precision,
+    )
+    chain = type(at.motion)(motion, at.estimate.track).chain()
+    half, turn = torch.tensor(motion.half_step), torch.tensor(motion.turn)
+
+    def cost(values):
+        place, pace = (
+            torch.complex(values[0::4], values[1::4]),
+            torch.complex(values[2::4], values[3::4]),
+        )
+        terms = (
+            (motion.place_precision, place[1:] - place[:-1] - half * (pace[1:] + pace[:-1])),
+            (motion.pace_precision, pace[1:] - turn * pace[:-1]),
+            (motion.rest_precision, pace),
+        )
+        return sum(0.5 * torch.tensor(weight) @ (z.real**2 + z.imag**2) for weight, z in terms)
+
+    flat = torch.tensor(at.estimate.track.view(float).ravel())
+    gradient = torch.autograd.functional.jacobian(cost, flat).numpy()
+    hessian = torch.autograd.functional.hessian(cost, flat).numpy()
+    np.testing.assert_allclose(-chain.pull.ravel(), gradient, rtol=1e-6, atol=1e-6)
+    np.testing.assert_allclose(dense_band(chain.band), hessian, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_heavily_damped_step_follows_the_slope_of_the_whole_cost(seed):
+    """Covers what the checks above leave: the mixture, the heavy tails and the priors."""
+    at = random_evaluation(seed)
+    mixture = at.objective.mixture
+    precise = type(mixture)(
+        *(np.float64(1) * part.astype(float) for part in vars(mixture).values())
+    )
+    at = Evaluation(dataclasses.replace(at.objective, mixture=precise), at.estimate)
+    slope = -1e14 * np.append(*at.equations(damping=1e14).step())
+    for direction in np.random.default_rng(seed).normal(0, 1e-6, (5, len(slope))):
+        steps = (np.split(sign * direction, [2 * at.estimate.track.size]) for sign in (1, -1))
+        ahead, behind = (
+            Evaluation(at.objective, at.estimate.stepped(*step)).cost for step in steps
+        )
+        assert (ahead - behind) / 2 == pytest.approx(slope @ direction, rel=1e-3)
+
+
+@pytest.mark.parametrize("chunk_knots", [1, 5, 1000])
+def test_elimination_by_chunks_gives_the_dense_solution(chunk_knots, monkeypatch):
+    monkeypatch.setattr(normal_equations, "LONG_CHUNK_KNOTS", chunk_knots)
+    monkeypatch.setattr(normal_equations, "FADED", 1e-12)
+    at = random_evaluation(4, duration_s=40)
+    free = np.random.default_rng(0).random(len(at.estimate.shared)) < 0.8
+    at = Evaluation(dataclasses.replace(at.objective, free=free), at.estimate)
+    rows, chain, size = at.rows(), at.motion.chain(), 2 * at.estimate.track.size
+    _, curvature, pull = at.objective.priors.at(at.estimate)
+    jacobian = dense_rows(rows, size, len(free))
+    matrix = jacobian.T @ (rows.curvature[:, None] * jacobian) + 0.01 * np.eye(size + len(free))
+    matrix[:size, :size] += dense_band(chain.band)
+    matrix[size:, size:] += np.diag(curvature)
+    right = jacobian.T @ rows.pull + np.append(chain.pull, pull)
+    moving = np.append(np.ones(size, bool), free)
+    expected = np.zeros(len(moving))
+    expected[moving] = np.linalg.solve(matrix[np.ix_(moving, moving)], right[moving])
+    np.testing.assert_allclose(np.append(*at.equations(0.01).step()), expected, atol=1e-5)
+
+
+@given(st.floats(-30, 30), st.floats(-0.1, 0.3), st.floats(-0.02, 0.1))
+def test_the_exported_calibration_undoes_the_curve_and_never_folds_back(offset_m, slope, bend):
+    terms, true_m = np.array([offset_m, slope, bend, 0.0]), np.linspace(0, 35, 36)
+    calibration = curve.to_calibration(terms, 35.0)
+    raw_m = true_m + terms @ curve.basis(true_m)[0]
+    np.testing.assert_allclose(calibration.true_range(raw_m), true_m, atol=0.03)
+    assert (np.diff(calibration.true_range(np.linspace(-300, 300, 601))) > 0).all()
+
+
+@given(seeds, st.booleans())
+def test_a_similarity_is_recovered_from_its_images(seed, mirrored):
+    *points, factor, shift = np.random.default_rng(seed).normal(0, 10, (8, 2)) @ [1, 1j]
+    points, similarity = np.array(points), Similarity(factor, shift, mirrored)
+    fitted = Similarity.fitted(points, similarity(points), mirrored=mirrored, scaled=True)
+    np.testing.assert_allclose(fitted(points), similarity(points), atol=1e-8)
+
+
+@given(st.floats(-50, 250), st.floats(0, 100), st.one_of(st.just(np.nan), st.floats(1e-6, 100)))
+def test_any_error_has_a_finite_cost_and_a_positive_curvature(error_m, distance_m, std_m):
+    mixture = ErrorModel(deviation_power=1.0).mixture(np.array([distance_m]), np.array([std_m]))
+    fit = Fit.of(mixture, np.array([error_m]))
+    slope, curvature = fit.derivatives()
+    assert np.isfinite([fit.cost, slope]).all()
+    assert 0 < curvature[0] < 100
+
+
+def test_the_error_model_is_a_density_that_never_shortens_a_range():
+    error_m = np.linspace(-40, 80, 12001)
+    density = ErrorModel().mixture(np.full(12001, 20.0), error_m * np.nan).densities(error_m).sum(0)
+    assert density.sum() * 0.01 == pytest.approx(1.0, abs=1e-3)
+    assert density[error_m < -2].sum() < 0.02 * density[error_m > 2].sum()
+
+
+def test_an_open_sites_noise_is_learned_with_its_reported_deviation():
+    rng = np.random.default_rng(0)
+    distance_m, std_m = rng.uniform(1, 40, 4000), rng.uniform(0.6, 1.8, 4000)
+    fit = ErrorFit(
+        ErrorModel(), distance_m, rng.normal(0, std_m), np.ones(4000), std_m, np.zeros(4000, int)
+    )
+    model, scale = fit.improved(ErrorModel(), np.ones(1), steps=25)
+    assert model.deviation_power > 0.8
+    assert np.mean(model.sigma_m) * scale[0] == pytest.approx(1.2, abs=0.1)
+    assert min(shares[0] for shares in model.shares) > 0.9
+
+
+@given(seeds)
+def test_scatter_ignores_motion_and_other_series(seed):
+    rng = np.random.default_rng(seed)
+    stamp_s, series = np.repeat(np.cumsum(rng.uniform(0.5, 1.5, 60)), 2), np.tile([0, 1], 60)
+    raw_m = rng.uniform(-2, 2) * stamp_s + series * rng.normal(0, 2, 120)
+    scatter_m = local_scatter(series, stamp_s, raw_m)
+    assert scatter_m[series == 0].max() < 1e-9
+    assert scatter_m[series == 1].min() > 0.4
