@@ -44,9 +44,9 @@ setup(
     entry_points={
         "console_scripts": [
             f"ftm = {NAME}.cli.main:main",
-            f"ranging_driver = {NAME}.ros.driver_node:main",
-            f"ap_learner = {NAME}.ros.learner_node:main",
-            f"ekf_localizer = {NAME}.ros.localizer_node:main",
+            f"ranging_driver = {NAME}.ros.executables:ranging_driver",
+            f"ap_learner = {NAME}.ros.executables:ap_learner",
+            f"ekf_localizer = {NAME}.ros.executables:ekf_localizer",
         ]
     },
 )

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 
+BAD_INPUT = 2  # the exit status after any of them
+
 
 class FtmError(Exception):
     """A fault outside the program. Its message is one line that names the cause."""

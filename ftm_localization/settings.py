@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import os
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -23,6 +24,14 @@ class Setting:
     low: float = -math.inf
     high: float = math.inf
     choices: tuple[str, ...] = ()
+    is_path: bool = False
+
+    @property
+    def bounds(self) -> str:
+        """The numbers allowed, in words and with their unit."""
+        low, high = f"{self.low:.10g}", f"{self.high:.10g}"
+        span = f"{low} to {high}" if math.isfinite(self.high) else f"{low} up"
+        return f"{span if math.isfinite(self.low) else ''} {self.unit}".strip()
 
     def checked(self, value: Any) -> Any:
         """Return the value in the setting's type, or raise an error that says what is allowed."""
@@ -37,8 +46,10 @@ class Setting:
         if kind in (int, float) and not self.low <= value <= self.high:
             unset = math.isnan(value) and math.isnan(self.default)
             if not unset:
-                allowed = f"{self.low:g} to {self.high:g} {self.unit}".rstrip()
-                raise FtmError(f"{self.name} must be from {allowed}, not {value!r}")
+                raise FtmError(f"{self.name} must be from {self.bounds}, not {value!r}")
+        if self.is_path:  # a shell leaves the ~ of map:=~/site.yaml as it is
+            expand = os.path.expanduser
+            return tuple(map(expand, value)) if kind is tuple else expand(value)
         return value
 
 
@@ -50,9 +61,10 @@ def setting(
     low: float = -math.inf,
     high: float = math.inf,
     choices: tuple[str, ...] = (),
+    is_path: bool = False,
 ) -> Value:
     """Declare a field of a `Settings` dataclass. A NaN default means "not given"."""
-    declared = Setting("", default, description, unit, low, high, choices)
+    declared = Setting("", default, description, unit, low, high, choices, is_path)
     return dataclasses.field(default=default, metadata={"setting": declared})
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from pathlib import Path
 
 from ftm_localization.cli.options import default_text
@@ -57,14 +56,11 @@ def reference() -> str:
 
 
 def _row(setting: Setting) -> str:
-    allowed = ", ".join(f"`{choice}`" for choice in setting.choices)
-    if math.isfinite(setting.low) or math.isfinite(setting.high):
-        allowed = f"{setting.low:.10g} to {setting.high:.10g}"
     default = default_text(setting)
     cells = (
         f"`{setting.name}`",
         default if default == "none" else f"`{default}`",
-        f"{allowed} {setting.unit}".strip(),
+        ", ".join(f"`{choice}`" for choice in setting.choices) or setting.bounds,
         setting.description.replace("|", r"\|"),
     )
     return f"| {' | '.join(cells)} |"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ftm_localization.cli.outputs import check_map_output, check_outputs
 from ftm_localization.cli.progress import progress
-from ftm_localization.errors import FtmError
+from ftm_localization.ros.executables import importing_ros
 from ftm_localization.sources.settings import PaceSettings
 
 if TYPE_CHECKING:
@@ -71,11 +71,8 @@ def _demonstrate(output: Path, rate: float) -> None:
     map_path, picture, log = paths = [output / n for n in ("map.yaml", "map.png", "nodes.log")]
     check_outputs(paths, [])
     check_map_output(map_path)
-    try:
+    with importing_ros():
         from ftm_localization.ros.demo import play_through_nodes
-    except ImportError as error:
-        remedy = "source your workspace, or run make demo in a clone"
-        raise FtmError(f"needs ROS 2, and {error.name} is missing: {remedy}") from None
     from ftm_localization.cli.map_summary import map_summary
     from ftm_localization.cli.plots import save_map_picture
     from ftm_localization.evaluation import Comparison

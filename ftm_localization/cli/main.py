@@ -12,10 +12,9 @@ from importlib import import_module
 from typing import NoReturn
 
 from ftm_localization.cli.text import printable
-from ftm_localization.errors import FtmError
+from ftm_localization.errors import BAD_INPUT, FtmError
 
 VERBS = ("learn", "locate", "replay", "report", "convert", "simulate", "evaluate", "send", "demo")
-BAD_INPUT = 2
 _SIGNALLED = 128  # shells add the signal's number to this
 
 

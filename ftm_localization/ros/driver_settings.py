@@ -22,15 +22,15 @@ class DriverSettings(Esp32Settings, IwSettings, BridgeSettings, PaceSettings, De
         "phone", "Where live ranges come from.", choices=("phone", "iw", "esp32", "stdin")
     )
     recording: tuple[str, ...] = setting(
-        (), "A bag, ranges CSV or log, or several, to play in place of a live source."
+        (), "A bag, ranges CSV or log, or several, to play in place of a live source.", is_path=True
     )
     format: str = setting(
         DETECT_FORMAT,
         "The format of the recording or of standard input.",
         choices=(DETECT_FORMAT, *FORMATS),
     )
-    odometry_file: str = setting("", "The recording's odometry, as CSV.")
-    poses_file: str = setting("", "The recording's reference poses, as CSV.")
+    odometry_file: str = setting("", "The recording's odometry, as CSV.", is_path=True)
+    poses_file: str = setting("", "The recording's reference poses, as CSV.", is_path=True)
     loop: bool = setting(False, "Start the recording again when it ends.")
     flush_at_end: bool = setting(False, "Call ap_learner/flush when the recording ends.")
     wait_for_subscribers: int = setting(

@@ -12,6 +12,7 @@ from ftm_localization.errors import FtmError, InputError
 from ftm_localization.formats.map_file import read_map
 from ftm_localization.formats.map_store import SavedMap, state_path
 from ftm_localization.learning.learner import Learner
+from ftm_localization.learning.paper.requirement import require_torch
 from ftm_localization.learning.settings import LearnerSettings
 from ftm_localization.model.advice import advice, next_stop
 from ftm_localization.model.ap_map import ApMap, ApStatus
@@ -45,11 +46,14 @@ class LearnerNode(FtmNode):
         settings = read_settings(self, LearnerNodeSettings)
         topics = {self._resolved(topic): topic for topic in settings.scan_topics}
         self._frame_id = frame_id = settings.global_frame_id
-        anchors_path = Path(settings.anchors).expanduser() if settings.anchors else None
+        anchors_path = Path(settings.anchors) if settings.anchors else None
         anchors = read_map(anchors_path) if anchors_path else ApMap()
         anchors = require_frame(anchors, frame_id, settings.anchors)
-        self._learner = Learner(read_settings(self, LearnerSettings), anchors, frame_id)
-        path = Path(settings.map).expanduser() if settings.map else default_map_path(self, anchors)
+        learning = read_settings(self, LearnerSettings)
+        if learning.method == "paper":
+            require_torch()
+        self._learner = Learner(learning, anchors, frame_id)
+        path = Path(settings.map) if settings.map else default_map_path(self, anchors)
         self._saving = Saving(self, self._learner, path, anchors_path)
         if saved := self._saving.store.read():
             self._take(saved, path)

@@ -9,11 +9,14 @@ from ftm_localization.settings import Settings, setting
 
 @dataclass(frozen=True)
 class LearnerNodeSettings(Settings):
-    anchors: str = setting("", "The surveyed APs, as CSV or YAML. This file is only read.")
+    anchors: str = setting(
+        "", "The surveyed APs, as CSV or YAML. This file is only read.", is_path=True
+    )
     map: str = setting(
         "",
         "The YAML file that the map is saved to, and resumed from if it exists. "
         "Empty for a file under $ROS_HOME/ftm_localization.",
+        is_path=True,
     )
     scan_topics: tuple[str, ...] = setting(("ftm/scan",), "The topics that scans are taken from.")
     best_effort: bool = setting(False, "Take scans with best-effort delivery.")

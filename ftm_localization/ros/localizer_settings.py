@@ -14,6 +14,7 @@ class LocalizerNodeSettings(Settings):
         "",
         "A map or anchors file to localize on. Of broadcast maps, only revisions of that same "
         "map are then taken. Empty to follow the learner's broadcast.",
+        is_path=True,
     )
     use_odometry: bool = setting(
         False, "Follow one robot with the odometry in its scans, and publish map -> odom."

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import math
 from typing import Any, TypeVar
 
 from rcl_interfaces.msg import ParameterDescriptor
@@ -45,13 +44,10 @@ def _value(node: Node, setting: Setting) -> Any:
 
 
 def _descriptor(setting: Setting) -> ParameterDescriptor:
-    allowed = ", ".join(setting.choices)
-    if math.isfinite(setting.low) or math.isfinite(setting.high):
-        allowed = f"{setting.low:g} to {setting.high:g} {setting.unit}".rstrip()
     # The setting checks the type: ROS would refuse 2 for 2.0, with a traceback.
     return ParameterDescriptor(
         description=setting.description,
-        additional_constraints=allowed,
+        additional_constraints=", ".join(setting.choices) or setting.bounds,
         read_only=True,
         dynamic_typing=True,
     )

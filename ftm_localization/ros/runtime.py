@@ -23,6 +23,7 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.timer import Timer
 
 from ftm_localization.errors import FtmError
+from ftm_localization.ros.executables import refuse
 from ftm_localization.ros.health import Health, Level, health_message
 from ftm_localization.ros.parameters import warn_of_misspellings
 
@@ -132,8 +133,7 @@ def run(make_node: Callable[[], FtmNode]) -> NoReturn:
         node.close()
         node.destroy_node()
     except FtmError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
+        refuse(error)
     finally:
         # `ros2 launch` repeats the terminal's SIGINT, which would kill the exiting interpreter.
         for number in STOP_SIGNALS:

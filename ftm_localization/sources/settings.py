@@ -13,7 +13,9 @@ class BridgeSettings(Settings):
         "127.0.0.1", "The address of the phone bridge. Any but loopback needs a secret."
     )
     port: int = setting(5740, "The TCP port of the phone bridge.", low=0, high=65535)
-    secret_file: str = setting("", "A file that holds the secret which phones must send.")
+    secret_file: str = setting(
+        "", "A file that holds the secret which phones must send.", is_path=True
+    )
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,9 @@ class PaceSettings(Settings):
 @dataclass(frozen=True)
 class IwSettings(Settings):
     interface: str = setting("wlan0", "The Wi-Fi interface that iw ranges with.")
-    iw_path: str = setting("iw", "The iw executable, such as a copy that has CAP_NET_ADMIN.")
+    iw_path: str = setting(
+        "iw", "The iw executable, such as a copy that has CAP_NET_ADMIN.", is_path=True
+    )
     iw_targets: tuple[str, ...] = setting(
         (), "The APs to range to, as lines of iw's target file. Empty to find them with iw scan."
     )

@@ -20,12 +20,12 @@ def source(tmp_path):
     return shutil.copytree(ROOT, tmp_path / "src" / "clone", symlinks=True, ignore=built)
 
 
-def output(command, folder, **environment):
+def output(command, folder, status=0, **environment):
     done = subprocess.run(
         command, cwd=folder, env=os.environ | environment, capture_output=True, text=True
     )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stderr if status else done.stdout
 
 
 def test_a_wheel_simulates_writes_bags_and_learns_without_ros(source, tmp_path):
@@ -44,6 +44,10 @@ def test_a_wheel_simulates_writes_bags_and_learns_without_ros(source, tmp_path):
     ):
         output([site / "bin" / "ftm", *arguments.split()], tmp_path, PYTHONPATH=str(site))
     assert "status: anchor" in (tmp_path / "map.yaml").read_text()
+    for line in ("ranging_driver", "ap_learner", "ekf_localizer", "ftm demo"):
+        command = f"{site}/bin/{line}".split()
+        refusal = output(command, tmp_path, status=2, PYTHONPATH=str(site))
+        assert "needs ROS 2" in refusal and len(refusal.splitlines()) == 1
 
 
 def test_colcon_finds_both_packages_and_not_the_venvs_tf2_msgs(source, tmp_path):

@@ -152,3 +152,11 @@ def test_a_bad_parameter_ends_it_with_one_line(graph, parameters, cause):
     process = graph.start("ap_learner", **parameters)
     assert process.wait() == 2
     assert cause in process.output and len(process.output.splitlines()) == 1
+
+
+def test_the_papers_method_without_torch_is_refused_at_start(graph, monkeypatch):
+    (graph.folder / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
+    monkeypatch.setenv("PYTHONPATH", str(graph.folder), prepend=os.pathsep)
+    process = graph.start("ap_learner", method="paper")
+    assert process.wait() == 2
+    assert "pip install torch" in process.output and len(process.output.splitlines()) == 1

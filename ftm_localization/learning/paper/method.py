@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from ftm_localization.errors import FtmError
+from ftm_localization.learning.paper.requirement import NO_TORCH
 
 try:
     import torch
 except ImportError as missing:
-    raise FtmError("the paper's method needs torch: pip install torch") from missing
+    raise FtmError(NO_TORCH) from missing
 
 from ftm_localization.learning.evidence import Evidence
 from ftm_localization.learning.paper.certainty import MAX_MISFIT_M, Views, assessed
