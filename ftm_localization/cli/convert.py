@@ -17,7 +17,7 @@ from ftm_localization.formats.bag_types import STORAGE_SUFFIXES
 if TYPE_CHECKING:
     from ftm_localization.model.scan import Scan
 
-HELP = "Write any recording as a ranges CSV or as a bag."
+HELP = "write any recording as a ranges CSV or as a bag"
 EXAMPLE = "ftm convert site/ranges.csv -o site/bag"
 
 
@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
             write_bag(output, scans, args.storage)
         else:
             write_ranges(output, list(map(_without_failures, scans)) if leave_out else scans)
-    summary = f"{output}: {succeeded} ranges"
+    summary = f"{output}: {'' if as_table else 'a bag of '}{succeeded} ranges"
     if statuses:
         summary += f", {'without' if leave_out else 'and'} {statuses.total()} failed attempts"
     print(printable(summary + (" (--failures keeps them)" if leave_out else "")))

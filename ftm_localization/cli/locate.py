@@ -29,10 +29,11 @@ def run(args: argparse.Namespace) -> None:
     check_outputs([args.output], [*inputs.recording_paths(args), args.map])
 
     from ftm_localization.formats.map_file import read_map
-    from ftm_localization.formats.track import write_track
+    from ftm_localization.formats.track import check_track_holds, write_track
     from ftm_localization.pipeline import locate
 
     ap_map, scans = read_map(args.map), inputs.read_scans(args)
+    check_track_holds(args.output, {scan.device for scan in scans})
     with progress("Tracking") as report:
         poses = locate(scans, ap_map, settings, report)
     if not poses:

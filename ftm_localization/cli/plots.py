@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 
 from ftm_localization.cli.text import printable
-from ftm_localization.model.advice import ellipse, next_stop
+from ftm_localization.model.advice import SIGMAS_95, ellipse, next_stop
 from ftm_localization.model.ap_map import AccessPoint, ApMap, ApStatus
 from ftm_localization.model.arrays import Floats
 from ftm_localization.model.pose import PoseSeries
@@ -27,7 +27,6 @@ STATUS_STYLES = {
     ApStatus.PENDING: ("#6e7781", "v"),
 }
 DEVICE_COLOURS = ("#4c9ed9", "#e8853d", "#b07cc6", "#52b3a4", "#d9668f", "#a39b3b")
-SIGMAS_FOR_95_PERCENT = 2.448  # in two dimensions
 MAX_LABELLED_APS, MAX_LABEL_LENGTH = 60, 24
 MAX_TRACK_POINTS = 30_000
 MAX_JOINED_STEP_M = 5.0  # a longer step is a new fix, not a way that the device went
@@ -150,7 +149,7 @@ def _draw_doubt(axes: Axes, ap: AccessPoint, position: tuple[float, float]) -> N
     colour, marker = STATUS_STYLES[ap.status]
     if ap.covariance:
         long_m, short_m, angle = ellipse(ap.covariance)
-        width_m, height_m = (2 * SIGMAS_FOR_95_PERCENT * sigma_m for sigma_m in (long_m, short_m))
+        width_m, height_m = (2 * SIGMAS_95 * sigma_m for sigma_m in (long_m, short_m))
         patch = Ellipse(
             position, width_m, height_m, angle=math.degrees(angle), fc=colour, alpha=0.2
         )

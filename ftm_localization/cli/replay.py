@@ -35,9 +35,11 @@ def run(args: argparse.Namespace) -> None:
 
     from ftm_localization.cli.map_summary import map_summary
     from ftm_localization.formats.map_file import write_map
-    from ftm_localization.formats.track import write_track
+    from ftm_localization.formats.track import check_track_holds, write_track
     from ftm_localization.pipeline import replay
 
+    if args.track:
+        check_track_holds(args.track, {scan.device for scan in scans})
     with progress("Replaying", then="Solving") as report:
         ap_map, poses = replay(scans, anchors, *settings, report)
     write_map(args.output, ap_map)

@@ -8,13 +8,13 @@ from ftm_localization.formats.rows import LineReader, Row
 from ftm_localization.model.bssid import bssid_number
 from ftm_localization.model.scan import DEFAULT_DEVICE, RangeStatus
 
-_STAMP = re.compile(r"[EWIDV] \((\d{1,12})\)")
+_STAMP = re.compile(r"[EWIDV]\s\((\d{1,12})\)")
 _MAC = r"((?:[0-9a-f]{2}:){5}[0-9a-f]{2})"
 _START = re.compile(rf"(?:Starting|Requesting)\s+FTM.{{0,40}}?{_MAC}", re.I)
-_FAILURE = re.compile(rf"Peer\s?\({_MAC}\)\s+failed(?:.{{0,20}}Status - (\d{{1,3}}))?", re.I)
-_READINGS = re.compile(r"(\d{1,4}) valid readings out of (\d{1,4})")
-_RSSI = re.compile(r"Avg RSSI:\s*(-\d{2,3})")  # early versions print a meaningless -1
-_DISTANCE = re.compile(r"Estimated Distance\s+-\s+(-?\d{1,10}\.\d{1,6})\s+meters", re.I)
+_FAILURE = re.compile(rf"Peer\s?\({_MAC}\)\s+failed(?:.{{0,20}}Status\s-\s(\d{{1,3}}))?", re.I)
+_READINGS = re.compile(r"(\d{1,4})\svalid\sreadings\sout\sof\s(\d{1,4})")
+_RSSI = re.compile(r"Avg\sRSSI:\s*(-\d{2,3})")  # early versions print a meaningless -1
+_DISTANCE = re.compile(r"Estimated\sDistance\s+-\s+(-?\d{1,10}\.\d{1,6})\s+meters", re.I)
 _STATUS_UNSUPPORTED = "1"
 
 

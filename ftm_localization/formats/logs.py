@@ -90,7 +90,10 @@ def format_of(path: Path) -> str | None:
 
 
 class LogParser:
-    """Turns a live source's lines into scans. A bad line raises `InputError` and is forgotten."""
+    """Turns a live source's lines into scans, in a given format or the one that they show.
+
+    A bad line raises `InputError` and is forgotten.
+    """
 
     def __init__(self, format: str | None, source: str) -> None:
         self._log, self._source = LogReader(format), source
@@ -133,8 +136,3 @@ class LogParser:
         columns = {name: ranges[name].astype(float) for name in rows.columns}
         self._open[origin] = Rows(columns, rows.origin[: len(ranges)], [origin])
         return scans
-
-
-def log_parser(format: str | None, source: str) -> LogParser:
-    """Make a parser for a format, or for whichever the first lines show."""
-    return LogParser(format, source)

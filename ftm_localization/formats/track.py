@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +11,19 @@ import numpy as np
 from ftm_localization.errors import FtmError
 from ftm_localization.formats.atomic import write_text
 from ftm_localization.formats.csv_writer import write_table
-from ftm_localization.model.pose import Pose
+from ftm_localization.model.pose import Pose, quaternion_zw
 
 TUM_SUFFIXES = (".tum", ".txt")
 
 
+def check_track_holds(path: Path | str, devices: Collection[str]) -> None:
+    if _is_tum(path) and len(devices) > 1:
+        raise FtmError(f"{path}: a TUM file holds one device, not {len(devices)}: write a .csv")
+
+
 def write_track(path: Path | str, poses: Sequence[Pose]) -> None:
-    if Path(path).suffix.lower() in TUM_SUFFIXES:
+    check_track_holds(path, {pose.device for pose in poses})
+    if _is_tum(path):
         _write_tum(path, poses)
         return
     stamp_s, x, y, yaw = (
@@ -46,12 +52,13 @@ def write_track(path: Path | str, poses: Sequence[Pose]) -> None:
     )
 
 
+def _is_tum(path: Path | str) -> bool:
+    return Path(path).suffix.lower() in TUM_SUFFIXES
+
+
 def _write_tum(path: Path | str, poses: Sequence[Pose]) -> None:
-    if len(devices := {pose.device for pose in poses}) > 1:
-        raise FtmError(f"{path}: a TUM file holds one device, not {len(devices)}: write a .csv")
     lines = []
     for pose in poses:
-        half_yaw = 0.0 if math.isnan(pose.yaw) else pose.yaw / 2
-        rotation = f"0 0 {math.sin(half_yaw):.9f} {math.cos(half_yaw):.9f}"
-        lines.append(f"{pose.stamp_s:.6f} {pose.x:.6f} {pose.y:.6f} 0 {rotation}\n")
+        z, w = quaternion_zw(0.0 if math.isnan(pose.yaw) else pose.yaw)
+        lines.append(f"{pose.stamp_s:.6f} {pose.x:.6f} {pose.y:.6f} 0 0 0 {z:.9f} {w:.9f}\n")
     write_text(path, "".join(lines))

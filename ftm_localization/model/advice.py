@@ -15,6 +15,7 @@ LOOSE_SIGMA_M = 1.5
 VIEWING_DISTANCE_M = 4.0
 # Cables and firmware give decimetres. More is a fault of the AP, though the map corrects for it.
 LARGE_OFFSET_M = 3.0
+SIGMAS_95 = 2.448  # the ellipse of this many deviations holds 95% of a 2-D Gaussian
 _URGENCY = (ApStatus.MOVED, ApStatus.AMBIGUOUS, ApStatus.PENDING)
 
 

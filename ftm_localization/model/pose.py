@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from enum import Enum
 
@@ -34,3 +35,8 @@ class PoseSeries:
 
     stamp_s: Floats  # (N,)
     pose: Floats  # (N, 3) x, y, yaw; yaw is NaN where unknown
+
+
+def quaternion_zw(yaw: float) -> tuple[float, float]:
+    """The quaternion of a turn on the floor. Its x and y are 0."""
+    return math.sin(yaw / 2), math.cos(yaw / 2)

@@ -12,9 +12,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from geometry_msgs.msg import Point
 from visualization_msgs.msg import Marker, MarkerArray
 
-from ftm_localization.model.advice import ellipse, next_stop
+from ftm_localization.model.advice import SIGMAS_95, ellipse, next_stop
 from ftm_localization.model.ap_map import AccessPoint, ApMap, ApStatus
-from ftm_localization.model.pose import Pose, TrackingState
+from ftm_localization.model.pose import Pose, TrackingState, quaternion_zw
 
 Colour = tuple[float, float, float]
 Place = tuple[float, float]
@@ -37,7 +37,6 @@ STATE_COLOURS = {
     TrackingState.DEGRADED: _YELLOW,
     TrackingState.LOST: _RED,
 }
-SIGMAS_95 = 2.448  # the ellipse of this many deviations holds 95% of a 2-D Gaussian
 SYMBOL_M, TEXT_M, LINE_M = 0.7, 0.9, 0.08
 CIRCLE_POINTS = 48
 # Should the localizer die, its devices fade from the screen.
@@ -126,7 +125,7 @@ def _ellipse(
     # rviz warns of a scale of zero.
     size = [max(2 * SIGMAS_95 * sigma_m, LINE_M) for sigma_m in (*sigmas_m, 0.0)]
     marker = _marker(group, Marker.CYLINDER, place, size, colour, alpha=0.3)
-    marker.pose.orientation.z, marker.pose.orientation.w = math.sin(angle / 2), math.cos(angle / 2)
+    marker.pose.orientation.z, marker.pose.orientation.w = quaternion_zw(angle)
     return marker
 
 

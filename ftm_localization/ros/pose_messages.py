@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from geometry_msgs.msg import PoseWithCovarianceStamped, TransformStamped
 from ftm_localization.errors import FtmError
 from ftm_localization.formats.messages import pose_from_message, stamp_message
 from ftm_localization.model.arrays import Floats
-from ftm_localization.model.pose import Pose
+from ftm_localization.model.pose import Pose, quaternion_zw
 from ftm_localization.model.screening import is_sane
 from ftm_localization.ros.factory import make
 
@@ -62,4 +61,4 @@ def _set_header(header: Any, stamp_s: float, frame_id: str) -> None:
 def _set_pose(position: Any, orientation: Any, planar: tuple[float, float, float]) -> None:
     x, y, yaw = planar
     position.x, position.y = float(x), float(y)
-    orientation.z, orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
+    orientation.z, orientation.w = quaternion_zw(yaw)

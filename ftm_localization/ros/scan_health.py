@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from ftm_localization.formats.limits import MAX_DEVICES
 from ftm_localization.model.ap_map import ApMap
 from ftm_localization.model.bssid import bssid_text
 from ftm_localization.model.scan import Scan
@@ -16,7 +17,6 @@ from ftm_localization.ros.health import Health, Level
 from ftm_localization.ros.runtime import FAULT_SHOWN_S
 
 SILENCE_S = 10.0  # the slowest radios need 2 s for a range
-MAX_DEVICES = 1000
 MAX_NAMED = 5
 # Fewer rejected ranges than this are chance, even from an AP that has given no good one.
 HABIT = 10

@@ -7,7 +7,7 @@ import io
 
 from ftm_localization.errors import InputError
 from ftm_localization.formats.limits import MAX_LINE_CHARS
-from ftm_localization.formats.logs import log_parser
+from ftm_localization.formats.logs import LogParser
 from ftm_localization.model.scan import Scan
 from ftm_localization.sources.source import Outlet, Source
 from ftm_localization.sources.stamping import Stamper
@@ -22,7 +22,7 @@ class LogSource(Source):
     def _start_over(self) -> None:
         """Forget the unfinished line and result, and the device's clock."""
         self._stamper = Stamper(self._outlet.now_s)
-        self._parser = log_parser(self._format, self._name)
+        self._parser = LogParser(self._format, self._name)
         utf8 = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._decoder = io.IncrementalNewlineDecoder(utf8, translate=True)
         self._unfinished = ""

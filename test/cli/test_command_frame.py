@@ -90,6 +90,14 @@ def test_an_input_is_known_under_another_name(site, link, capsys):
     assert "also an input" in capsys.readouterr().err
 
 
+def test_a_tum_track_of_two_devices_is_refused_before_the_map_is_written(site, capsys):
+    rows = [f"1,{device},02:00:00:00:00:01,3" for device in ("cart", "phone")]
+    Path("two.csv").write_text("\n".join(["time_s,device,bssid,range_m", *rows]))
+    assert ftm("replay two.csv -o two.yaml --track two.tum") == 2
+    assert "holds one device" in capsys.readouterr().err
+    assert not Path("two.yaml").exists()
+
+
 def test_a_malformed_row_is_named_by_file_and_line(site, capsys):
     Path("bad.csv").write_text("time_s,bssid,range_m\n1,02:00:00:00:00:01,3\n2,oops,3\n")
     assert ftm("learn bad.csv -o map.yaml") == 2

@@ -11,7 +11,7 @@ from support.recordings import A, B, content, full_scan, listed, read_text, tabl
 
 from ftm_localization.errors import InputError
 from ftm_localization.formats.limits import MAX_LINE_CHARS
-from ftm_localization.formats.logs import log_parser
+from ftm_localization.formats.logs import LogParser
 from ftm_localization.formats.phone import MAX_RESULTS, parse_phone_line, phone_line
 from ftm_localization.formats.rounds import scans_of_rows
 from ftm_localization.model.scan import ranges_of
@@ -109,19 +109,24 @@ def fed(parser, lines):
 def test_a_log_gives_its_ranges_from_a_file_and_from_a_pipe(tmp_path, format, named):
     given_format = format if named else None
     filed = read_text(tmp_path, LOGS[format], format=given_format)
-    live = fed(log_parser(given_format, "pipe"), LOGS[format].splitlines(keepends=True))
+    live = fed(LogParser(given_format, "pipe"), LOGS[format].splitlines(keepends=True))
     assert listed(filed, *COLUMNS) == listed(live, *COLUMNS) == RANGES[format]
+
+
+def test_a_console_copied_from_a_web_page_gives_the_same_ranges(tmp_path):
+    copied = read_text(tmp_path, LOGS["esp"].replace(" ", "\N{NO-BREAK SPACE}"))
+    assert listed(copied, *COLUMNS) == RANGES["esp"]
 
 
 @pytest.mark.parametrize(("format", "lines"), [("phone", 1), ("iw", 9), ("esp", 5)])
 def test_a_live_scan_comes_with_the_line_that_ends_its_round(format, lines):
-    parser = log_parser(None, "pipe")
+    parser = LogParser(None, "pipe")
     counts = [len(parser.feed(line)) for line in LOGS[format].splitlines()[:lines]]
     assert counts == [0] * (lines - 1) + [1]
 
 
 def test_a_phone_that_hears_nothing_gives_an_empty_scan():
-    (scan,) = log_parser(None, "pipe").feed(phone(5000))
+    (scan,) = LogParser(None, "pipe").feed(phone(5000))
     assert (scan.device, scan.stamp_s, len(scan.ranges)) == ("p", 5.0, 0)
 
 
@@ -160,7 +165,7 @@ def test_a_log_of_another_format_than_the_one_named_is_refused(tmp_path):
     ids=lambda value: value[:20],
 )
 def test_a_bad_line_is_named_and_the_next_is_read(line, cause):
-    parser = log_parser("phone", "pipe")
+    parser = LogParser("phone", "pipe")
     parser.feed(phone(1))
     with pytest.raises(InputError, match=f"^pipe:2: .*{re.escape(cause)}") as raised:
         parser.feed(line)
@@ -192,7 +197,7 @@ def test_any_bytes_give_ranges_or_a_clear_error(tmp_path, format, edits):
     for place, removed, added in edits:
         start = len(data) * place // 1000
         data = data[:start] + added + data[start + removed :]
-    scans = fed(log_parser(format, "pipe"), data.decode(errors="replace").split("\n"))
+    scans = fed(LogParser(format, "pipe"), data.decode(errors="replace").split("\n"))
     try:
         scans += read_text(tmp_path, data)
     except InputError as error:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.recordings import HEADER, A, B, C, content, read_text, saved, table, walk_rows
 
-from ftm_localization.formats.logs import log_parser
+from ftm_localization.formats.logs import LogParser
 from ftm_localization.formats.recording import read_recording
 from ftm_localization.formats.settings import DeviceSettings
 from ftm_localization.model.bssid import bssid_text
@@ -72,7 +72,7 @@ def test_scans_hold_every_row_and_never_depend_on_later_ones(tmp_path, steps, sh
 @given(STEPS)
 def test_a_live_source_gives_the_scans_of_its_file(tmp_path, steps):
     _, rows = timed_rows([(step + 0.01, ap, device) for step, ap, device in steps])
-    parser = log_parser(None, "pipe")
+    parser = LogParser(None, "pipe")
     live = [scan for line in [HEADER, *rows] for scan in parser.feed(line)] + parser.finish()
     filed = read_text(tmp_path, table(rows))
     assert sorted(content(live, "run_id", "sequence")) == sorted(
@@ -81,7 +81,7 @@ def test_a_live_source_gives_the_scans_of_its_file(tmp_path, steps):
 
 
 def test_a_live_source_goes_on_after_its_clock_restarts():
-    parser = log_parser(None, "pipe")
+    parser = LogParser(None, "pipe")
     lines = [HEADER, *walk_rows(2, start_s=900), *walk_rows(2)]
     scans = [scan for line in lines for scan in parser.feed(line)] + parser.finish()
     assert [scan.stamp_s for scan in scans] == [900.04, 900.54, 0.04, 0.54]
