@@ -1,4 +1,4 @@
-"""Benchmarks and long runs. They share the tests' helpers in test/support."""
+"""Benchmarks and long runs. They use the modules in test/support too."""
 
 import sys
 from pathlib import Path

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import argparse
 import csv
-import os
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,10 +14,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from benchmarks import cases
 from ftm_localization.evaluation import ap_errors, positions_at, summary, track_errors
-from ftm_localization.formats.map_file import read_map
-from ftm_localization.formats.pose_csv import read_poses
-from ftm_localization.formats.recording import read_recording
 from ftm_localization.learning.evidence import Evidence
 from ftm_localization.learning.intake import DeviceIntake
 from ftm_localization.learning.paper.method import learn_paper
@@ -105,10 +102,10 @@ def evidence_of(scans: list[Scan], period_s: float) -> Evidence:
     return store.evidence()
 
 
-def run_experiment(case: Path) -> Experiment:
-    evidence = evidence_of(read_recording([case / "ranges.csv"]), STEP_S)
-    anchors, truth = read_map(case / "anchors.csv"), read_map(case / "aps.csv")
-    with (case / "calibration.csv").open() as file:
+def run_experiment(case: cases.Case) -> Experiment:
+    evidence = evidence_of(case.scans(), STEP_S)
+    anchors, truth = case.anchors, case.truth
+    with (case.folder / "calibration.csv").open() as file:
         curves = {
             row["device"]: [float(row[name]) for name in ("c0", "c1", "c2")]
             for row in csv.DictReader(file)
@@ -130,9 +127,7 @@ def run_experiment(case: Path) -> Experiment:
     learned = learn_paper(evidence, anchors, AS_PUBLISHED, observer=observe)
     seconds = time.process_time() - began_s
     truth = replace(truth, devices=_devices(curves))
-    return Experiment(
-        evidence, anchors, truth, read_poses(case / "truth.csv"), learned, history, seconds
-    )
+    return Experiment(evidence, anchors, truth, case.true_tracks, learned, history, seconds)
 
 
 def _devices(curves: dict[str, list[float]]) -> tuple[Device, ...]:
@@ -145,10 +140,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-o", "--output", type=Path, default=Path("out/paper"))
     output = parser.parse_args().output
-    if not os.environ.get("FTM_CASES"):
-        print("The paper's experiment is skipped: set FTM_CASES to the folder of recordings.")
+    case = next((case for case in cases.available() if case.name == "paper_site"), None)
+    if case is None:
+        print("The paper's experiment is skipped: it needs the recording paper_site.")
         return
-    experiment = run_experiment(Path(os.environ["FTM_CASES"]) / "paper_site")
+    experiment = run_experiment(case)
     print("| the paper's experiment (simulated) | result |\n|---|---|")
     print(f"| mean AP error | {experiment.ap_error_m(experiment.learned).mean():.2f} m |")
     for name, ap_map in experiment.scenarios().items():

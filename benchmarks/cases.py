@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ftm_localization.formats.map_file import read_map
+from ftm_localization.formats.pose_csv import read_poses
 from ftm_localization.formats.recording import read_recording
 from ftm_localization.formats.settings import DeviceSettings
 from ftm_localization.model.ap_map import ApMap
+from ftm_localization.model.pose import PoseSeries
 from ftm_localization.model.scan import Scan
 
 INTEL_DEVICE_HEIGHT_M = 1.4
@@ -39,6 +41,10 @@ class Case:
     @property
     def truth(self) -> ApMap:
         return read_map(self.folder / "aps.csv")
+
+    @property
+    def true_tracks(self) -> dict[str, PoseSeries]:
+        return read_poses(self.folder / "truth.csv")
 
     @property
     def anchors(self) -> ApMap:

@@ -9,9 +9,8 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from benchmarks.bench_paper import evidence_of, run_experiment  # noqa: E402
+from benchmarks.cases import Case  # noqa: E402
 from ftm_localization.evaluation import ap_errors  # noqa: E402
-from ftm_localization.formats.map_file import read_map  # noqa: E402
-from ftm_localization.formats.recording import read_recording  # noqa: E402
 from ftm_localization.learning.paper.method import learn_paper  # noqa: E402
 from ftm_localization.learning.paper.objective import Objective, Parameters  # noqa: E402
 from ftm_localization.learning.paper.settings import PaperSettings  # noqa: E402
@@ -44,7 +43,7 @@ def statuses(ap_map):
 
 
 def test_the_papers_experiment_is_reproduced(cases):
-    experiment = run_experiment(cases / "paper_site")
+    experiment = run_experiment(Case(cases / "paper_site"))
     true, learned, anchors_alone = (
         experiment.pose_error_m(ap_map).mean() for ap_map in experiment.scenarios().values()
     )
@@ -54,10 +53,10 @@ def test_the_papers_experiment_is_reproduced(cases):
 
 
 def test_a_real_phones_recording_gives_its_aps(cases):
-    case = cases / "yu_office_layout1"
-    heard = evidence_of(read_recording([case / "ranges.csv"]), 1.0)
-    ap_map = learn_paper(heard, read_map(case / "anchors.csv"), PaperSettings())
-    error_m = list(ap_errors(ap_map, read_map(case / "aps.csv")).values())
+    case = Case(cases / "yu_office_layout1")
+    heard = evidence_of(case.scans(), 1.0)
+    ap_map = learn_paper(heard, case.anchors, PaperSettings())
+    error_m = list(ap_errors(ap_map, case.truth).values())
     assert len(error_m) == 4
     assert np.mean(error_m) <= 1.5
 
