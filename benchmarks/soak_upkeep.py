@@ -158,7 +158,8 @@ def simulated_move(seed: int) -> Outcome:
     return Outcome(
         f"simulated site {seed}, {'an anchor' if ap.survey else 'an AP'} moved, a {agent.device}",
         f"flagged {delay_s:+.0f} s from the first pass;"
-        f" ends {found.by_bssid[ap.bssid].status.value}, {off_m:.2f} m off, {len(alarms(found) - {ap.bssid})} false alarms",
+        f" ends {found.by_bssid[ap.bssid].status.value}, {off_m:.2f} m off,"
+        f" {len(alarms(found) - {ap.bssid})} false alarms",
         delay_s <= FLAGGED_S and off_m <= FOUND_M and alarms(found) == {ap.bssid},
     )
 

@@ -95,6 +95,7 @@ class Learner:
         if solution.generation != self._generation:
             return False
         self._history, self._belief = solution.history, solution.belief
+        self._store.distrusted = solution.history.distrusted
         # The evidence still lists the BSSIDs that were forgotten.
         aps = {
             bssid: ap

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from ftm_localization.learning.evidence import KEYFRAME_DTYPE, SIGHTING_DTYPE, Evidence
+from ftm_localization.learning.history import Spans, within
 from ftm_localization.learning.keyframes import Keyframe
 from ftm_localization.model.arrays import Records
 from ftm_localization.model.bssid import bssid_number, bssid_text
@@ -17,6 +19,8 @@ WINDOW_KEYFRAMES = 30
 PLACE_STEP_M = 3.0
 # Evicting a little more than needed makes it rare.
 EVICTION_SLACK = 0.95
+# Bad ranges all look like new places. Only enough are kept to notice that a device is mended.
+DISTRUSTED_WINDOWS = 5
 
 Place = tuple[int, ...]
 
@@ -45,6 +49,7 @@ class Window:
 
 class WindowStore:
     def __init__(self, ranges_per_ap: int) -> None:
+        self.distrusted: Mapping[str, Spans] = {}  # by device
         self._ranges_per_ap = ranges_per_ap
         self._windows: list[Window] = []
         self._open: dict[int, list[tuple[int, Keyframe]]] = {}  # by stretch, each with its id
@@ -134,8 +139,15 @@ class WindowStore:
     def _evict(self, target_size: float) -> None:
         """Drop the windows whose places newer windows have seen most often."""
         newer_visits: Counter[Place] = Counter()
-        worth = {}
+        distrusted: Counter[str] = Counter()
+        worth, devices = {}, list(self._devices)
         for window in reversed(self._windows):
+            device = devices[window.keyframes["device"][0]]
+            spans = self.distrusted.get(device)
+            if spans and within(spans, window.keyframes["id"]).all():
+                distrusted[device] += 1
+                worth[window] = np.inf if distrusted[device] <= DISTRUSTED_WINDOWS else 0.0
+                continue
             newer_visits.update(window.places)
             worth[window] = sum(sorted(newer_visits[place] ** -2.0 for place in window.places))
         for window in sorted(worth, key=worth.__getitem__):

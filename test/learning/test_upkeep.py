@@ -92,6 +92,7 @@ def test_a_hotspot_is_never_placed_until_it_comes_to_rest():
     hotspot = learner.map.by_bssid[HOTSPOT]
     assert hotspot.mobile and hotspot.position is None and alarms(learner.map) == {HOTSPOT}
     assert mean_error_m(learner.map, SITE.unknown) < 0.6
+    assert learn(tour(20, Hotspot(), seed=1), learner.map).by_bssid[HOTSPOT].position is None
     *_, found = maps_online(learner, tour(450, Hotspot(), MoveAp(0, HOTSPOT, ELSEWHERE), seed=1))
     assert not alarms(found) and error_m(found, HOTSPOT, ELSEWHERE) < 1
 
@@ -131,6 +132,20 @@ def test_a_bad_device_bends_nothing_and_is_trusted_once_mended(fault):
     assert alarms(learner.map) == {"bad"} and mean_error_m(learner.map, SITE.unknown) < 0.6
     *_, found = maps_online(restarted(learner), tour(240, agents=bad, seed=1))
     assert not alarms(found) and mean_error_m(found, SITE.unknown) < 0.6
+
+
+def test_a_distrusted_device_does_not_push_out_good_evidence():
+    rng = np.random.default_rng(0)
+
+    def spoil(ranges):
+        ranges["range_m"] = rng.uniform(0, 30, len(ranges))
+
+    garbage = edited(tour(900, agents=[Agent("bad")]), spoil)
+    learner = taught([*tour(200), *garbage[:200]], settings=LearnerSettings(ranges_per_ap=400))
+    for scan in garbage[200:]:
+        learner.add(scan)
+    evidence = Memory.from_arrays(learner.state()).evidence
+    assert (evidence.keyframes["device"] == evidence.devices.index("phone")).sum() >= 195
 
 
 def test_a_corrected_survey_clears_a_suspect():

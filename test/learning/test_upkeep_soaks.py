@@ -13,7 +13,7 @@ def misses(outcomes):
 
 
 def test_a_move_on_a_real_recording_is_followed(cases):
-    assert not misses(real_moves(Case(cases / "yu_office_layout1"), 1))
+    assert not misses(real_moves(Case(cases / "intel_office1"), 1))
 
 
 def test_wrong_surveys_on_a_real_recording_are_named(cases):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ftm_localization.learning.history import History, lasts
+from ftm_localization.learning.history import ALWAYS, History, lasts
 from ftm_localization.learning.joint.export import solved_aps
 from ftm_localization.learning.joint.fitting import Fitted, fit
 from ftm_localization.learning.joint.frame import Frame
@@ -27,6 +27,9 @@ RETRACED_SHARES = np.linspace(0.3, 1.0, 11)
 
 def learn_joint(snapshot: Snapshot) -> Solution:
     """A moved AP can fold a map that is made at once, but not one that stood before the move."""
+    loaded_mobile = {bssid: ALWAYS for bssid, ap in snapshot.known.items() if ap.mobile}
+    history = replace(snapshot.history, carried={**loaded_mobile, **snapshot.history.carried})
+    snapshot = replace(snapshot, history=history)
     solution, in_doubt = _solved(snapshot)
     if not (in_doubt and snapshot.final and snapshot.belief is None):
         return solution

@@ -15,6 +15,7 @@ from ftm_localization.learning.joint.fitting import Fitted, fit
 from ftm_localization.learning.joint.frame import Frame
 from ftm_localization.learning.joint.hypothesis import COARSE, Hypothesis
 from ftm_localization.learning.joint.objective import Objective, minimize
+from ftm_localization.learning.joint.places import LEAST_PLACES
 from ftm_localization.learning.joint.rivals import Rivals
 from ftm_localization.learning.joint.roster import Identity, Roster
 from ftm_localization.learning.snapshot import Snapshot
@@ -24,6 +25,8 @@ from ftm_localization.model.arrays import Mask
 
 COMPARISON_STEPS, COMPARISON_TOLERANCE = 12, 0.2
 SEARCH_TRIALS = 40.0
+# Of the keyframes, with an odd range. Thick walls alone give up to 0.15.
+WRECKED_SHARE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,14 @@ class Account:
     def misfit(self) -> Misfit:
         fitted, belief = self.fitted, self.fitted.belief
         return Misfit.of(fitted.full, belief.keyframe_id, fitted.best.prediction, belief.noise)
+
+    @cached_property
+    def wrecked(self) -> bool:
+        """Whether the fit is too far off to start another. One from a single spot means nothing."""
+        return bool(
+            self.misfit.odd_keyframes.mean() > WRECKED_SHARE
+            and np.median(self.fitted.hypothesis.places_heard_from()) >= LEAST_PLACES
+        )
 
     def under(self, history: History, start: Belief | None, final: bool = False) -> Account | None:
         """Fit again, warm or cold. There is no fit if nothing is tied to the frame any more."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ftm_localization.learning.history import ALWAYS, History, ended, lasts, reopened
+from ftm_localization.learning.joint.hypothesis import WIDENINGS
 from ftm_localization.learning.joint.problem import problem_of
 from ftm_localization.learning.joint.range_factor import Prediction
 from ftm_localization.learning.joint.resume import resumed
@@ -21,7 +22,6 @@ BAD_SHARE, GOOD_SHARE = 0.55, 0.2
 LEAST_KEYFRAMES, PROBED_KEYFRAMES = 50, 120
 # A device with a good record must misfit for longer than it stays behind one wall.
 LEAST_RELAPSE = 150
-WIDENINGS = (6.0, 3.0, 1.0)
 
 
 def worst_run(account: Account, device: int) -> Ints:
@@ -54,13 +54,13 @@ def reversed_verdict(account: Account) -> Finding | None:
     """Of two devices at odds, the wrong one was believed if the other suits the anchors better."""
     history, names = account.history, account.roster.evidence.devices
     convicted = [name for name, spans in history.distrusted.items() if lasts(spans)]
-    if len(convicted) != 1 or not (history.suspect or history.conflict or account.misfit.wrecked):
+    if len(convicted) != 1 or not (history.suspect or history.conflict or account.wrecked):
         return None
     believed = names[int(account.fitted.full.present.argmax())]
     history = history.with_distrusted(convicted[0], ()).with_distrusted(believed, ALWAYS)
     other = account.under(replace(history.acquitted(), moves={}, carried={}), None)
     sound = other is not None and other.misfit.odd_keyframes.mean() < GOOD_SHARE
-    return Finding(other, np.inf) if other and sound and not contradicted(other, False) else None
+    return Finding(other, np.inf) if other and sound and not contradicted(other) else None
 
 
 def mended(account: Account, name: str) -> History:

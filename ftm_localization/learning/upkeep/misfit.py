@@ -27,7 +27,8 @@ CLOSE_M, SHADOW_M = 12.0, 4.0
 LEAST_MISFITS, GROWTH = 5, 0.3
 # How long it takes to pass an AP slowly.
 PASS_KEYFRAMES = 60
-WRECKED_SHARE, UNSOUND_SHARE = 0.25, 0.08
+# Of an AP's ranges. On real recordings a rightly placed one stays under half of this.
+UNSOUND_SHARE = 0.08
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,11 +76,6 @@ class Misfit:
     def odd_keyframes(self) -> Mask:
         knot = self.problem.ranges.knot[self.odd]
         return np.asarray(np.bincount(knot, minlength=len(self.keyframe_id)) > 0)
-
-    @property
-    def wrecked(self) -> bool:
-        """Whether the fit is too far off to be a start for another."""
-        return bool(self.odd_keyframes.mean() > WRECKED_SHARE)
 
     @property
     def unsound(self) -> Mask:

@@ -34,18 +34,20 @@ RESTING_RANGES, RESTING_SPREAD_M = 300, 4.0
 RESTING_DIRECT_SHARE, RESTING_SHORT_SHARE = 0.35, 0.02
 
 
-def moved_or_carried(account: Account, ap: int, cold: bool) -> Finding | None:
-    """Fit without the AP, and see whether its ranges then tell of a move, or of no place at all.
-
-    A move that falls short of being believed comes with a negative gain.
-    """
-    roster, history = account.roster, account.history
-    bssid, count = roster.identities[ap]
+def set_aside(account: Account, ap: int, cold: bool) -> Onlooker | None:
+    """Fit without the AP, and hold its ranges against that track."""
+    bssid = account.roster.identities[ap][0]
     start = None if cold else account.start(account.misfit.astray(ap))
-    clean = account.under(history.with_carried(bssid, ALWAYS), start)
-    onlooker = clean and Onlooker.of(clean, roster.evidence, ap, _offset_m(account, bssid))
-    if not (clean and onlooker):
+    clean = account.under(account.history.with_carried(bssid, ALWAYS), start)
+    if clean is None:
         return None
+    return Onlooker.of(clean, account.roster.evidence, ap, _offset_m(account, bssid))
+
+
+def moved_or_carried(account: Account, ap: int, onlooker: Onlooker) -> Finding | None:
+    """A move that falls short of being believed comes with a negative gain."""
+    roster, history, clean = account.roster, account.history, onlooker.account
+    bssid, count = roster.identities[ap]
     split = onlooker.best_split()
     before, after = onlooker.stay(slice(split)), onlooker.stay(slice(split, None))
     short = np.append(onlooker.short(before)[:split], onlooker.short(after)[split:])

@@ -43,6 +43,7 @@ class Onlooker:
         return cls(account, evidence, offset_m) if enough else None
 
     def __init__(self, account: Account, evidence: Evidence, offset_m: float) -> None:
+        self.account = account
         belief, priors = account.fitted.belief, account.fitted.hypothesis.priors
         evidence.sightings["ap"] = 0
         problem = problem_of(evidence, belief.origin)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from ftm_localization.learning.upkeep.misfit import LEAST_MISFITS
 # These bound the work of one solve. What is left waits for the next.
 MOST_ROUNDS, MOST_SUSPECTS = 4, 2
 # New evidence earns trials, so their load stays level however badly a site's ranges fit.
-KEYFRAMES_PER_TRIAL, MOST_TRIALS = 25, 12
+KEYFRAMES_PER_TRIAL, MOST_TRIALS, COLD_TRIALS = 25, 12, 6
 LEAST_RANGES = 80
 # A conclusion is questioned again after this many keyframes.
 APPEAL_KEYFRAMES = 60
@@ -63,33 +64,41 @@ class Review:
     @property
     def in_doubt(self) -> bool:
         """Whether the outcome may hide a move, or blame an anchor for one."""
-        return self._nearly_moved or self._weakly_accused or self._account.misfit.wrecked
+        return self._nearly_moved or self._weakly_accused or self._account.wrecked
 
     def _findings(self) -> Iterator[Finding]:
         account, misfit = self._account, self._account.misfit
-        cold = self._restarted and misfit.wrecked
+        cold = (
+            self._restarted
+            and account.wrecked
+            and (self._whole or self._trials_left >= COLD_TRIALS)
+        )
         # These three faults make every AP look wrong, so they are ruled out first.
         finding = self._companion() or self._bad_references() or self._bad_device(cold)
         if finding:
             yield finding
             return
-        suspects, explained = self._suspects(), False
-        for ap in suspects:
-            if not self._affords_trial():
+        explained = displaced = False
+        for ap in self._suspects():
+            if not self._affords(COLD_TRIALS if cold else 1):
                 break
             self._asked.add(self._question(ap))
-            finding = moves.moved_or_carried(account, ap, cold)
+            onlooker = moves.set_aside(account, ap, cold)
+            if onlooker is None:
+                continue
+            displaced |= surveys.displaced(account, ap, onlooker)
+            finding = moves.moved_or_carried(account, ap, onlooker)
             self._nearly_moved |= bool(finding and finding.gain > -NEAR_MISS)
             if finding and finding.gain > 0:
                 yield finding
                 if explained := finding.account.misfit.share <= misfit.share / 4:
                     break
-        given = account.fitted.hypothesis.priors.given
-        tried = any(given[ap] and self._question(ap) in self._asked for ap in suspects)
-        thorough = self._restarted and not explained
-        if (self._anchors_due or tried) and (finding := surveys.contradicted(account, thorough)):
-            self._weakly_accused |= finding.gain < surveys.MISTAKE_COST
-            yield finding
+        if self._anchors_due or displaced:
+            thorough = self._restarted and not explained
+            affordable = partial(self._affords, COLD_TRIALS)
+            if finding := surveys.contradicted(account, thorough, displaced, affordable):
+                self._weakly_accused |= finding.gain < surveys.MISTAKE_COST
+                yield finding
 
     def _companion(self) -> Finding | None:
         account = self._account
@@ -127,8 +136,8 @@ class Review:
     def _trials_left(self) -> float:
         return min((self._next_id - self._since("trials")) / KEYFRAMES_PER_TRIAL, MOST_TRIALS)
 
-    def _affords_trial(self) -> bool:
-        left = self._trials_left - 1
+    def _affords(self, trials: int) -> bool:
+        left = self._trials_left - trials
         if left >= 0 and not self._whole:
             self._examined["trials"] = self._next_id - round(left * KEYFRAMES_PER_TRIAL)
         return left >= 0 or self._whole

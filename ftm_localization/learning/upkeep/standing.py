@@ -42,7 +42,7 @@ def in_standing(
         ap = replace(
             ap, name=ap.name or old.name, last_heard_s=old.last_heard_s, vanished=old.vanished
         )
-        aps[bssid] = _with_history(ap, old, history)
+        aps[bssid] = _with_history(replace(ap, mobile=False), old, history)
     return aps
 
 
@@ -54,7 +54,7 @@ def _with_history(ap: AccessPoint, old: AccessPoint, history: History) -> Access
         found_again = old.status != ApStatus.MOVED and old.previous == ap.previous
         if ap.status not in SURE and not found_again:
             return replace(ap, status=ApStatus.MOVED)
-    if ap.bssid in history.conflict:
+    if ap.bssid in history.conflict and ap.position:
         variance_m2 = CONFLICT_SIGMA_M**2
         return replace(ap, status=ApStatus.SUSPECT, covariance=(variance_m2, 0.0, variance_m2))
     if history.conflict and ap.status == ApStatus.LOCATED:

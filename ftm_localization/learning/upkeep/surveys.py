@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,11 +24,14 @@ from ftm_localization.learning.upkeep.account import (
     yardstick,
 )
 from ftm_localization.learning.upkeep.misfit import LEAST_MISFITS
+from ftm_localization.learning.upkeep.onlooker import Onlooker
 from ftm_localization.model.ap_map import ApStatus
 from ftm_localization.model.arrays import Mask, Points
 
 # The ranges alone place an AP to a metre or two. A survey is wrong beyond this.
 WRONG_M = 3.5
+# A map that is bent to a wrong anchor springs back only part of the way when that is loosened.
+STRAIN_M = 1.5
 # Held this loosely, the anchors still keep the frame, but no longer bend the map.
 LOOSE_SIGMA_M = 5.0
 # As log-likelihoods: what each mistake must explain, and the lead that tells two stories apart.
@@ -49,10 +52,22 @@ class Story:
     cost: float = 0.0
 
 
-def contradicted(account: Account, thorough: bool) -> Finding | None:
+def displaced(account: Account, ap: int, onlooker: Onlooker) -> bool:
+    """Whether the AP has a given place, and its ranges alone put it elsewhere."""
+    given = account.roster.priors(onlooker.account.fitted.belief.origin).place[ap]
+    return bool(abs(onlooker.stay().place - given) > WRONG_M)
+
+
+def contradicted(
+    account: Account,
+    thorough: bool = False,
+    strained: bool = False,
+    affordable: Callable[[], bool] = bool,
+) -> Finding | None:
     """Let the ranges alone shape the layout, and see which given places agree with it.
 
-    Wrong anchors can fold a layout, so a `thorough` look also finds it from nothing.
+    Wrong anchors can fold a layout, so if they are or prove `strained`, a `thorough` look also
+    finds it from nothing, where that is `affordable`.
     """
     fitted, roster, history = account.fitted, account.roster, account.history
     priors = replace(roster, released=np.zeros_like(roster.released)).priors(fitted.belief.origin)
@@ -62,10 +77,14 @@ def contradicted(account: Account, thorough: bool) -> Finding | None:
     shape = impartial(fitted)
     present = Story(roster.released & priors.given, shape.estimate)
     stories = _stories(fitted.full.knots, _loosened(account, shape, priors), priors)
-    calm = not stories or (np.array_equal(stories[0].wrong, present.wrong) and not history.conflict)
-    if calm and not (thorough and (account.misfit.wrecked or not stories)):
-        return None
-    if thorough:
+    strained |= bool(history.conflict) or (thorough and account.wrecked)
+    strained |= not stories or not np.array_equal(stories[0].wrong, present.wrong)
+    if not strained:
+        off_m = abs(stories[0].estimate.ap_places - priors.place)[priors.given & ~present.wrong]
+        # With three anchors, the layout's pose and scale take up nearly all of a mistake.
+        if off_m.max(initial=0.0) < STRAIN_M and not (thorough and len(off_m) == 3):
+            return None
+    if thorough and strained and affordable():
         unknown = np.full_like(priors.place, np.nan)
         free = searched_cold(fitted.full, priors.without(priors.given), unknown).hypothesis
         shape = replace(shape, estimate=free.on(shape.problem).estimate)
