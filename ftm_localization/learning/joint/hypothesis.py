@@ -31,7 +31,7 @@ COARSE = Resolution(2.5, 20.0)
 
 # How many times the noise is widened, in turn, to take a rough start to its minimum.
 WIDENINGS = (6.0, 3.0, 1.5)
-SETTLED_SHARE = 0.02
+SETTLED_SHARE = 0.05
 
 
 def at_resolution(full: Problem, speed_m_s: Floats | float, resolution: Resolution) -> Problem:

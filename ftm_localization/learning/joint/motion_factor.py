@@ -15,8 +15,10 @@ from ftm_localization.model.arrays import Floats, Mask, Points
 # A walker's velocity changes by about its own size in this time.
 MANOEUVRE_S = 4.0
 SPEED_SPAN_S = 5.0
-MIN_SPEED_M_S = 0.15
-MAX_SPEED_M_S = 3.0
+# The jumps of a rough track look like speed, which would in turn excuse them.
+MIN_SPEED_M_S, ROUGH_SPEED_M_S, MAX_SPEED_M_S = 0.15, 1.2, 4.0
+# A velocity is seldom this many times the speed around it.
+SPEED_MARGIN = 2.0
 # Odometry errors that grow as a random walk, with time and with distance.
 HEADING_WALK_RAD2_S = 0.003**2
 HEADING_WALK_RAD2_M = 0.006**2
@@ -58,8 +60,10 @@ class Motion:
         knots = problem.knots
         step, wheeled = np.diff(knots.progress), knots.wheeled[1:]
         gap_s = np.maximum(np.abs(np.diff(knots.stamp_s)), 0.05)
-        speed_m_s = np.maximum(np.maximum(speed_m_s[1:], speed_m_s[:-1]), MIN_SPEED_M_S)
-        walking_m2_s2 = speed_m_s**2 * gap_s / MANOEUVRE_S
+        speed_m_s = speed_m_s.clip(
+            MIN_SPEED_M_S, ROUGH_SPEED_M_S if widening > 1 else MAX_SPEED_M_S
+        )
+        walking_m2_s2 = np.maximum(speed_m_s[1:], speed_m_s[:-1]) ** 2 * gap_s / MANOEUVRE_S
         turning_rad2 = widening**2 * HEADING_WALK_RAD2_S * gap_s + HEADING_WALK_RAD2_M * abs(step)
         pace_variance = np.where(wheeled, turning_rad2, walking_m2_s2)
         place_variance = pace_variance * abs(step) ** 2 / 12 + JITTER_M2
@@ -71,7 +75,7 @@ class Motion:
             turn=np.exp(1j * wheeled * drift_rad_s[knots.device[1:]] * gap_s),
             place_precision=link / place_variance,
             pace_precision=link / pace_variance,
-            rest_precision=~knots.wheeled * weight / MAX_SPEED_M_S**2,
+            rest_precision=~knots.wheeled * weight / (SPEED_MARGIN * speed_m_s) ** 2,
             link_freedom=GAUSSIAN if widening > 1 else DEGREES_OF_FREEDOM,
             reference=np.where(known, knots.reference, 0.0),
             reference_precision=known / REFERENCE_SIGMA_M**2,

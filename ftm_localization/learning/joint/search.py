@@ -75,6 +75,7 @@ class Search:
         self._seen.clear()
         track = placed_track(self._merged, self._heard)
         self._try(self._whole, [self.hypothesis.estimate.with_track(track)], crude=False)
+        self._try(self._whole, self._folds())
         tried: set[tuple[int, ...]] = set()
         covered, visited = np.zeros((len(GROUP_SIZES), len(self._heard)), bool), 0
         while visited < len(aps) and self.trial_count < most_trials:
@@ -82,6 +83,21 @@ class Search:
             visited += 1
         self.rivals.keep(older, ~np.isin(range(len(self._heard)), aps[:visited]))
         return aps[:visited]
+
+    def _folds(self) -> Iterator[Estimate]:
+        """Whole wings of a narrow site can swing about the anchors at their ends."""
+        knots = self.hypothesis.problem.knots
+        for aps, mirror in trials.folds(self.hypothesis):
+            estimate = self.hypothesis.estimate
+            nearby = (aps | (abs(mirror(estimate.ap_places) - estimate.ap_places) < DISTINCT_M))[
+                self._nearest_ap
+            ]
+            guided = knots.wheeled | np.isfinite(knots.reference)
+            narrow = len(aps) <= NEIGHBOURHOOD or (
+                aps.any() and _breadth_m(estimate.ap_places[aps]) < OPEN_FLOOR_M
+            )
+            if narrow and 2 * guided[nearby].sum() < nearby.sum():
+                yield trials.mirrored(estimate, mirror, aps, nearby)
 
     def _try_around(self, ap: int, tried: set[tuple[int, ...]], covered: Mask) -> None:
         near, weight = self._nearest(ap), self._whole.merged.weight

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,6 +16,8 @@ from ftm_localization.model.arrays import Floats, Mask
 
 # An AP whose shortest range is this far from a close pass may add that much to every range.
 ODD_PASS_M = 6.0
+# A fold takes in APs this far beyond its two anchors, and allows no third this far within.
+FOLD_MARGIN = 1.2
 
 
 def moves(
@@ -56,9 +59,27 @@ def reflections(
             device, ap = estimate.track[ranges.knot[rows], 0], at[ranges.ap[rows]]
             closeness = weight[rows] / (abs(device - ap) + DISTINCT_M) ** 2
             mirror = Similarity.across_axis(device if of_track else ap, closeness)
-            track = estimate.track.copy()
-            track[knots] = mirror.of_track(track[knots])
-            yield estimate.with_ap_places(np.where(moving, mirror(at), at)).with_track(track)
+            yield mirrored(estimate, mirror, moving, knots)
+
+
+def folds(hypothesis: Hypothesis) -> Iterator[tuple[Mask, Similarity]]:
+    """The APs that hang between two neighbouring anchors, and all APs, with the line to fold on."""
+    at, heard = hypothesis.estimate.ap_places, hypothesis.problem.heard
+    anchors, loose = at[heard & hypothesis.priors.given], heard & ~hypothesis.priors.given
+    if len(anchors) < 2:
+        return
+    yield loose, Similarity.across_axis(anchors)
+    for one, other in itertools.combinations(anchors.tolist(), 2):
+        middle, half_m = (one + other) / 2, abs(other - one) / 2
+        between = loose & (abs(at - middle) < FOLD_MARGIN * half_m)
+        if between.sum() > 1 and (abs(anchors - middle) < half_m / FOLD_MARGIN).sum() == 0:
+            yield between, Similarity.across_axis(np.array([one, other]))
+
+
+def mirrored(estimate: Estimate, mirror: Similarity, aps: Mask, knots: Mask) -> Estimate:
+    at, track = estimate.ap_places, estimate.track.copy()
+    track[knots] = mirror.of_track(track[knots])
+    return estimate.with_ap_places(np.where(aps, mirror(at), at)).with_track(track)
 
 
 def _with_ap(estimate: Estimate, ap: int, place: complex, offset_m: float) -> Estimate:
