@@ -14,6 +14,8 @@
 
   <let name="readers" value="[ap_learner, ekf_localizer]" if="$(var learn)"/>
   <let name="readers" value="[ekf_localizer]" unless="$(var learn)"/>
+  <!-- Nothing says that a bag's lidar map is in the frame of the anchors. -->
+  <let name="bag_poses_topic" value="$(eval &quot;'none' if r'''$(var anchors)''' else ''&quot;)"/>
 
   <node pkg="ftm_localization" exec="ranging_driver" namespace="$(var namespace)" output="screen">
     <param name="recording" value="$(var bag)" type="str"/>
@@ -21,6 +23,7 @@
     <param name="loop" value="$(var loop)"/>
     <param name="odometry_file" value="$(var odometry_file)" type="str"/>
     <param name="poses_file" value="$(var poses_file)" type="str"/>
+    <param name="bag_poses_topic" value="$(var bag_poses_topic)" type="str"/>
     <param name="device" value="$(var device)" type="str"/>
     <param name="device_height" value="$(var device_height)" type="float"/>
     <param name="wait_for_nodes" value="$(var readers)"/>

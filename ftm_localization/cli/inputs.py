@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ftm_localization.cli.options import add_settings, settings_from
 from ftm_localization.cli.progress import progress
 from ftm_localization.errors import FtmError, InputError
-from ftm_localization.formats.settings import FORMATS, DeviceSettings
+from ftm_localization.formats.settings import FORMATS, NO_TOPIC, DeviceSettings
 
 if TYPE_CHECKING:
     from ftm_localization.model.ap_map import ApMap
@@ -45,10 +46,12 @@ def recording_paths(args: argparse.Namespace) -> list[Path | str | None]:
     return [*args.recordings, args.odom, args.poses]
 
 
-def read_scans(args: argparse.Namespace) -> list[Scan]:
+def read_scans(args: argparse.Namespace, anchored: bool = False) -> list[Scan]:
     from ftm_localization.formats.recording import read_recording
 
     settings = settings_from(args, DeviceSettings)
+    if anchored:  # nothing says that a bag's lidar map is in the frame of the anchors
+        settings = replace(settings, bag_poses_topic=settings.bag_poses_topic or NO_TOPIC)
     with progress("Reading"):
         return read_recording(
             args.recordings,
@@ -59,11 +62,12 @@ def read_scans(args: argparse.Namespace) -> list[Scan]:
         )
 
 
-def read_anchors(args: argparse.Namespace) -> ApMap:
+def read_anchors_and_scans(args: argparse.Namespace) -> tuple[ApMap, list[Scan]]:
     from ftm_localization.formats.map_file import read_map
     from ftm_localization.model.ap_map import ApMap
 
-    return read_map(args.anchors) if args.anchors else ApMap()
+    anchors = read_map(args.anchors) if args.anchors else ApMap()
+    return anchors, read_scans(args, anchored=bool(args.anchors))
 
 
 def no_pose_error(scans: list[Scan], ap_map: ApMap, map_path: Path) -> FtmError:

@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> None:
     settings = settings_from(args, LearnerSettings)
     check_outputs([args.output], [*inputs.recording_paths(args), args.anchors])
     check_map_output(args.output)
-    anchors, scans = inputs.read_anchors(args), inputs.read_scans(args)
+    anchors, scans = inputs.read_anchors_and_scans(args)
 
     from ftm_localization.cli.map_summary import map_summary
     from ftm_localization.formats.map_file import write_map

@@ -37,7 +37,9 @@ class DeviceSettings(Settings):
         "", f"A bag's odometry topic, or {NO_TOPIC}. By default `odom`, or the only one."
     )
     bag_poses_topic: str = setting(
-        "", f"A bag's topic of reference poses, or {NO_TOPIC}. By default `amcl_pose`."
+        "",
+        f"A bag's topic of reference poses, or {NO_TOPIC}. By default `amcl_pose`, unless there "
+        "are anchors.",
     )
 
     def __post_init__(self) -> None:

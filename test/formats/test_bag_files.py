@@ -15,6 +15,8 @@ from hypothesis import strategies as st
 from support.bags import pose_records, record, record_on_humble, scan_records
 from support.recordings import content, full_scan, listed, read_text, saved, table, walk_rows
 
+from ftm_localization.cli.inputs import read_anchors_and_scans
+from ftm_localization.cli.main import build_parser
 from ftm_localization.errors import FtmError, InputError
 from ftm_localization.formats.bag_types import typestore
 from ftm_localization.formats.bags import write_bag
@@ -163,6 +165,22 @@ def test_odometry_and_amcl_poses_are_taken_from_a_humble_bag(tmp_path, walk):
     scans = read_recording([record_on_humble(tmp_path / "bag", records)])
     names = ("odom_x", "odom_yaw", "reference_y", "reference_yaw")
     assert listed(scans, *names)[4] == (1.04, 0.5, 0.52, -0.5)
+
+
+@pytest.mark.parametrize(
+    ("options", "used"),
+    [("", True), ("--anchors a.csv", False), ("--anchors a.csv --bag-poses-topic amcl_pose", True)],
+)
+def test_amcl_takes_the_frame_from_anchors_only_if_asked(
+    tmp_path, monkeypatch, walk, options, used
+):
+    monkeypatch.chdir(tmp_path)
+    saved(tmp_path, "bssid,x,y\n02:00:00:00:00:01,0,0\n", "a.csv")
+    poses = pose_records("/amcl_pose", TIMES_S, elsewhere, odometry=False)
+    record(tmp_path / "bag", scan_records(walk) + poses)
+    args = build_parser().parse_args(f"learn bag -o map.yaml {options}".split())
+    _, scans = read_anchors_and_scans(args)
+    assert np.isfinite(scans[0].ranges["reference_x"]).any() == used
 
 
 def test_our_own_pose_is_never_taken_for_a_reference(tmp_path, walk):
