@@ -39,6 +39,11 @@ def test_each_trouble_is_named_with_its_ap(troubled, words):
     assert troubled.bssid in note
 
 
+def test_a_site_that_places_nothing_is_not_blamed_on_each_ap():
+    unplaced = ap(ApStatus.PENDING, None, None)
+    assert advice(ApMap((unplaced,), warnings=("No frame.",))) == ["No frame."]
+
+
 def test_the_site_and_its_devices_come_before_the_aps():
     ap_map = ApMap((ap(vanished=True),), (Device("odd", trusted=False),), warnings=("Site.",))
     site, device, _ = advice(ap_map)

@@ -32,7 +32,7 @@ from ftm_localization.model.bssid import bssid_number, bssid_text
 from ftm_localization.model.calibration import Calibration, Device
 from ftm_localization.model.error_model import ErrorModel
 
-__all__ = ["map_from_text", "map_to_text", "read_map", "write_map"]
+__all__ = ["check_map_name", "map_from_text", "map_to_text", "read_map", "write_map"]
 
 YAML_SUFFIXES = (".yaml", ".yml", ".json")
 _TEXT_KEYS = {
@@ -62,7 +62,14 @@ def read_map(path: Path | str) -> ApMap:
     return ApMap(aps)
 
 
+def check_map_name(path: Path | str) -> None:
+    """Refuse a name under which a map could not be read back."""
+    if Path(path).suffix.lower() == ".csv":
+        raise InputError("a map is written as YAML: end its name in .yaml", path)
+
+
 def write_map(path: Path | str, ap_map: ApMap) -> None:
+    check_map_name(path)
     write_text(path, map_to_text(ap_map))
 
 

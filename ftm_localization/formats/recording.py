@@ -41,7 +41,7 @@ def read_recording(
         logs = [_read_log(path, format, settings) for path in paths if path not in bags]
         with located(", ".join(map(str, paths))):
             runs = runs_of(logs) + read_bags([Path(path) for path in bags], settings)
-            check_counts(devices=len({run[0].device for run in runs}))
+            _check_devices(sorted({run[0].device for run in runs}), settings.device)
         odometry_of = _owners(runs, odometry, settings, need_yaw=True)
         reference_of = _owners(runs, poses, settings, need_yaw=False)
         for index in odometry_of.keys() | reference_of.keys():
@@ -49,6 +49,13 @@ def read_recording(
             run = with_empty_scans(run, driven, next_start_s(run, runs)) if driven else run
             runs[index] = join_poses(run, driven, reference_of.get(index))
         return in_playing_order(runs)
+
+
+def _check_devices(devices: Sequence[str], chosen: str) -> None:
+    """A mistyped name would leave the device's height and antenna unused, without a word."""
+    check_counts(devices=len(devices))
+    if chosen and chosen not in devices:
+        raise InputError(f"has no ranges of the device {chosen}, only of {', '.join(devices[:5])}")
 
 
 @contextmanager

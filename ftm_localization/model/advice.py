@@ -38,7 +38,10 @@ def advice(ap_map: ApMap) -> list[str]:
         for device in ap_map.devices
         if not device.trusted
     ]
-    about_aps = filter(None, map(ap_advice, ap_map.access_points))
+    aps = ap_map.access_points
+    # Where a fault of the site leaves every AP unplaced, moving around each would not help.
+    stalled = ap_map.warnings and all(ap.status == ApStatus.PENDING for ap in aps)
+    about_aps = () if stalled else filter(None, map(ap_advice, aps))
     return [*ap_map.warnings, *about_devices, *about_aps]
 
 

@@ -62,6 +62,8 @@ def test_help_and_usage_errors_import_nothing_heavy(arguments, status):
         (f"{LEARN} -o ./sub/../anchors.csv", "also an input"),
         (f"{LEARN} -o aps.csv", "not a learned map"),
         (f"{LEARN} -o sub/../truth.csv", "not a learned map"),
+        (f"{LEARN} -o map.csv", "end its name in .yaml"),
+        (f"{LEARN} --device phone --device-height 0.3 -o map.yaml", "only of phone1"),
         (f"{LEARN} -o .", "is a folder"),
         ("learn absent.csv -o aps.csv/map.yaml", "cannot write"),
         ("locate ranges.csv --map aps.csv -o aps.csv", "also an input"),
