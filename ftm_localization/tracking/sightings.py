@@ -17,6 +17,8 @@ from ftm_localization.tracking.site import Landmark, Site
 # Radios that range one AP at a time take this long to get round three or four.
 RECENT_S = 7.0
 ENOUGH_APS = 6
+# The pose leans most on the nearest APs, and equally on all within about this range.
+NEAR_M = 2.0
 # How fast a range goes out of date when the device's motion is not known.
 AGEING_M2_PER_S2 = 0.5
 MAX_HEIGHT_M = 1000.0
@@ -91,8 +93,11 @@ class RecentSightings:
         self.latest = sightings + older[: max(ENOUGH_APS - len(sightings), 0)]
 
     def map_variance_m2(self) -> float:
-        """How unsure a typical one of these APs is of its position."""
-        return statistics.median_high([s.landmark.overall_variance_m2 for s in self.latest])
+        """How unsure these APs are of their positions: a typical one, or the nearest if more."""
+        variances_m2 = [s.landmark.overall_variance_m2 for s in self.latest]
+        nearness = [(max(s.range_m, 0.0) + NEAR_M) ** -2 for s in self.latest]
+        near_m2 = sum(n * v for n, v in zip(nearness, variances_m2)) / sum(nearness)
+        return max(statistics.median_high(variances_m2), near_m2)
 
     def as_of(self, now_s: float) -> list[Sighting]:
         """As if all were taken now, the older ones with more slack."""
