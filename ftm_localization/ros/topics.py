@@ -42,9 +42,7 @@ class ScanSubscription:
         self._receipts = node.create_publisher(ScanReceipt, receipt_topic, LATCHED)
         # Its first run announces this reader.
         self._timer = node.every(RECEIPT_DELAY_S, self._send_receipt)
-        self.subscription = node.create_subscription(
-            RangeScan, topic, self._receive, scan_qos(best_effort)
-        )
+        node.create_subscription(RangeScan, topic, self._receive, scan_qos(best_effort))
 
     def _receive(self, message: RangeScan) -> None:
         self._receipt.device, self._receipt.sequence = message.device, message.sequence
