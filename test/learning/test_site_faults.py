@@ -161,18 +161,18 @@ def test_aps_that_nothing_connects_stay_pending_and_are_named(walk):
 @pytest.mark.parametrize("with_evidence", [True, False])
 def test_the_frame_outlasts_temporary_anchors_and_a_restart(with_evidence):
     site = make_site("hall", aps=9, anchors=3)
-    first = Learner(LearnerSettings(ranges_per_ap=150), site.anchors)
+    first = Learner(LearnerSettings(ranges_per_ap=400), site.anchors)
     for scan in simulate(site, [robot()], 150, radio=LIGHT).scans:
         first.add(scan)
     before = flushed(first)
-    second = Learner(LearnerSettings(ranges_per_ap=150, solve_period=60), site.anchors)
+    second = Learner(LearnerSettings(ranges_per_ap=400, solve_period=60), site.anchors)
     second.restore(before, first.state() if with_evidence else {})
     gone = [RemoveAp(0, bssid) for bssid in site.anchors.by_bssid]
-    later = simulate(site, duration_s=400, seed=1, radio=LIGHT, events=gone, start_s=1000).scans
+    later = simulate(site, duration_s=600, seed=1, radio=LIGHT, events=gone, start_s=1000).scans
     *_, after = maps_online(second, later)
     assert after.map_id == before.map_id
     assert mean_error_m(after, site.unknown) < 1
-    assert len(having(after, ApStatus.LOCATED)) >= 3 and not wrongly_located(after, site)
+    assert having(after, ApStatus.LOCATED) == {ap.bssid for ap in site.unknown}
 
 
 def test_refilled_racks_move_no_ap_and_the_layer_follows():

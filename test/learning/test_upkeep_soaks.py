@@ -17,7 +17,7 @@ def test_a_move_on_a_real_recording_is_followed(cases):
 
 
 def test_wrong_surveys_on_a_real_recording_are_named(cases):
-    assert not misses(real_surveys(Case(cases / "intel_office1"), 1))
+    assert not misses(real_surveys(Case(cases / "yu_office2022"), 1))
 
 
 def test_a_move_of_five_metres_is_flagged_within_a_minute():

@@ -43,7 +43,9 @@ def learn_joint(snapshot: Snapshot) -> Solution:
         )
     at_once, by_steps = solution.history, retraced.history
     acquits = not at_once.suspect or by_steps.suspect < at_once.suspect
-    return retraced if acquits and by_steps.moves.keys() > at_once.moves.keys() else solution
+    found_move = acquits and by_steps.moves.keys() > at_once.moves.keys()
+    settled = at_once.conflict and by_steps.suspect and not by_steps.conflict
+    return retraced if found_move or settled else solution
 
 
 def _solved(snapshot: Snapshot) -> tuple[Solution, bool]:
