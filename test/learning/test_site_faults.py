@@ -171,7 +171,7 @@ def test_the_frame_outlasts_temporary_anchors_and_a_restart(with_evidence):
     later = simulate(site, duration_s=600, seed=1, radio=LIGHT, events=gone, start_s=1000).scans
     *_, after = maps_online(second, later)
     assert after.map_id == before.map_id
-    assert mean_error_m(after, site.unknown) < 1
+    assert mean_error_m(after, site.unknown) < 0.7
     assert having(after, ApStatus.LOCATED) == {ap.bssid for ap in site.unknown}
 
 

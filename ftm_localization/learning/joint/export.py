@@ -52,7 +52,9 @@ def _solved_ap(
     if known.status in (ApStatus.ANCHOR, ApStatus.SUSPECT):
         return dataclasses.replace(solved, status=ApStatus.SUSPECT)
     if priors.given[index]:
-        return dataclasses.replace(solved, status=ApStatus.LOCATED)
+        # It was held more firmly than it is known.
+        covariance = known.covariance or solved.covariance
+        return dataclasses.replace(solved, status=ApStatus.LOCATED, covariance=covariance)
     if sigma_m > PLACED_SIGMA_M or places < LEAST_PLACES:
         return AccessPoint(known.bssid, name=known.name)
     rival, gap = fitted.belief.rivals.place[index], fitted.belief.rivals.gap[index]

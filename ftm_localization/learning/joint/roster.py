@@ -17,6 +17,9 @@ from ftm_localization.model.arrays import Ints, Mask, Points
 from ftm_localization.model.calibration import DEFAULT_HEIGHT_M
 
 SURVEY_SIGMA_M = 0.1
+# The APs of an earlier map are held to this share of their deviations. Held more loosely, they
+# would all give way together, to a map of another scale and a device with another slope.
+HELD_SHARE = 0.3
 # APs of a site mostly hang at one height. With none surveyed, it is a little above the devices.
 LIKE_ANCHORS_SIGMA_M = 0.5
 ABOVE_DEVICES_M, UNKNOWN_HEIGHT_SIGMA_M = 1.0, 1.0
@@ -112,4 +115,4 @@ def _trusted_place(ap: AccessPoint) -> tuple[float, float] | None:
 def _sigma_m(ap: AccessPoint) -> float:
     if ap.status == ApStatus.ANCHOR or not ap.covariance:
         return SURVEY_SIGMA_M
-    return max(SURVEY_SIGMA_M, math.sqrt((ap.covariance[0] + ap.covariance[2]) / 2))
+    return max(SURVEY_SIGMA_M, HELD_SHARE * math.sqrt((ap.covariance[0] + ap.covariance[2]) / 2))
