@@ -45,7 +45,7 @@ class Regime(NamedTuple):
 UNKNOWN_DEVICE = (
     Regime(0.0, (0.08, 0.002, 0.0005)),  # calibrated by its maker
     Regime(-1.0, (2.0, 0.03, 0.003), handicap=0.02),  # an ordinary phone
-    Regime(-6.0, (3.0, 0.12, 0.08), clutter=0.3, handicap=0.45),  # distorted, in the open
+    Regime(-6.0, (3.0, 0.12, 0.08), clutter=0.3, handicap=0.3),  # distorted, in the open
     Regime(-6.0, (20.0, 0.1, 0.03), handicap=0.05),  # not calibrated at all
 )
 

@@ -22,6 +22,7 @@ from ftm_localization.tracking.mixture_update import (
     update_with_mixture,
     weigh,
 )
+from ftm_localization.tracking.roughness import UNGRADED
 from ftm_localization.tracking.sightings import Sighting
 from ftm_localization.tracking.site import Site
 
@@ -45,6 +46,8 @@ LEAP_SIGMAS, LEAP_PER_DELAY = 2.5, 0.3
 # The share of ranges that follow the multipath layer where it has full support.
 # It falls, AP by AP, where the building has changed, by up to this much in a metre.
 LAYER_TRUST, LEAST_TRUST, TRUST_PER_M = 0.85, 0.1, 0.5
+# From this trust on, the layer knows the delay better than the ranges' roughness does.
+MAPPED_TRUST = 0.2
 # Of its spread, this share is the place's own: the rest came from the track it was learned along.
 LAYER_SPREAD_SHARE, MIN_LAYER_M2 = 0.8, 0.05
 # The calibration's square term is in units of its first at this distance.
@@ -123,7 +126,8 @@ def update(
     excess = layer.at(sighting.landmark.bssid, antenna.real, antenna.imag) if layer else None
     trust = link.layer_trust * excess.support if excess else 0.0
 
-    direct_m2, rungs = site.ladder(distance_m * conditions.clutter)
+    grade = sighting.grade if trust < MAPPED_TRUST else UNGRADED
+    direct_m2, rungs = site.ladder(distance_m * conditions.clutter, grade)
     map_m2, doubt_m2 = sighting.landmark.variances_m2(antenna)
     direct_m2 *= sighting.noise
     white_m2 = max(WHITE_SHARE * direct_m2 * conditions.noise, sighting.reported_m2)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Callable
-from operator import attrgetter
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from ftm_localization.model.calibration import DEFAULT_HEIGHT_M, Device
 from ftm_localization.model.screening import Reading
 from ftm_localization.tracking.belief import SLOTS
+from ftm_localization.tracking.roughness import UNGRADED, Roughness
 from ftm_localization.tracking.site import Landmark, Site
 
 # Radios that range one AP at a time take this long to get round three or four.
@@ -33,6 +34,7 @@ class Sighting(NamedTuple):
     reported_m2: float  # the least noise that the radio's own deviation allows
     shift: complex  # from the belief's time to the range's: see `belief`
     slack_m2: float  # how far the antenna may have strayed from that shift
+    grade: int = UNGRADED  # of the AP's roughness
 
 
 def sight(
@@ -40,6 +42,7 @@ def sight(
     site: Site,
     device: Device | None,
     height_m: float,
+    roughness: Roughness,
     shift_of: Callable[[Reading], tuple[complex, float]],
 ) -> list[Sighting]:
     """One range to each usable AP, shortest first: those are the likeliest to be direct."""
@@ -58,24 +61,23 @@ def sight(
     if not abs(height_m) < MAX_HEIGHT_M:
         known = device and abs(device.height_m) < MAX_HEIGHT_M
         height_m = device.height_m if device and known else DEFAULT_HEIGHT_M
-    sightings = [
-        Sighting(
-            true_m - landmark.offset_m,
-            landmark,
-            reading.stamp_s,
-            0.0 if landmark.z is None else landmark.z - height_m,
-            scale,
-            least_m2,
-            *shift_of(reading),
-        )
-        for (reading, landmark), true_m, scale, least_m2 in zip(
-            used, range_m.tolist(), noise.tolist(), reported_m2
-        )
-    ]
+    ranges_m = [true_m - ap.offset_m for true_m, (_, ap) in zip(range_m.tolist(), used)]
     by_view: dict[int, Sighting] = {}
-    for sighting in sorted(sightings, key=attrgetter("range_m")):
-        by_view.setdefault(sighting.landmark.view, sighting)
-    return list(by_view.values())[:SLOTS]
+    for own_m, (reading, landmark), scale, least_m2 in sorted(
+        zip(ranges_m, used, noise.tolist(), reported_m2), key=itemgetter(0)
+    ):
+        if landmark.view not in by_view and len(by_view) < SLOTS:
+            by_view[landmark.view] = Sighting(
+                own_m,
+                landmark,
+                reading.stamp_s,
+                0.0 if landmark.z is None else landmark.z - height_m,
+                scale,
+                least_m2,
+                *shift_of(reading),
+                roughness.grade(landmark.view, reading),
+            )
+    return list(by_view.values())
 
 
 class RecentSightings:

@@ -11,8 +11,8 @@ from ftm_localization.model.ap_map import AccessPoint, ApMap, ApStatus
 from ftm_localization.model.arrays import Floats
 from ftm_localization.model.bssid import bssid_number, bssid_text
 from ftm_localization.model.error_model import ErrorModel, Mixture
-from ftm_localization.model.screening import MAX_RANGE_M
 from ftm_localization.tracking.belief import variance_along
+from ftm_localization.tracking.roughness import GRADES, UNGRADED, likelihood_of
 
 # A tape measure on a floor plan.
 SURVEY_VARIANCE_M2 = 0.1**2
@@ -29,6 +29,8 @@ CAUTION_M, CAUTION_LIMIT_M, TILT_M = 4.5, 30.0, 4.0
 # A learned model was fitted to its own track, and so understates the noise. The filter starts from
 # no less than this, and lowers it where the ranges bear that out.
 LEAST_DIRECT_M2 = 0.65**2
+# Error models are level well before this distance.
+FAR_M = 100
 _USABLE = (ApStatus.ANCHOR, ApStatus.SUSPECT, ApStatus.LOCATED, ApStatus.AMBIGUOUS)
 
 
@@ -84,25 +86,23 @@ class Site:
             self._landmarks[bssid] = self._find(bssid)
         return self._landmarks[bssid]
 
-    def ladder(self, distance_m: float) -> tuple[float, list[Rung]]:
-        """The direct path's variance at this distance, and the delays that come on top of it."""
-        metres = int(distance_m + 0.5) if distance_m < MAX_RANGE_M else int(MAX_RANGE_M)
-        if metres not in self._ladders:
-            share, variance_m2 = (
-                self._mixture.share[:, metres],
-                self._mixture.variance_m2[:, metres],
-            )
+    def ladder(self, distance_m: float, grade: int) -> tuple[float, list[Rung]]:
+        """The direct path's variance, and the delays that come on top of it."""
+        column = (int(distance_m + 0.5) if distance_m < FAR_M else FAR_M) * GRADES + grade
+        if column not in self._ladders:
+            table = self._mixture
+            share, variance_m2 = table.share[:, column], table.variance_m2[:, column]
             direct_m2 = float(variance_m2[0])
-            columns = share, self._mixture.mean_m[:, 0], variance_m2 - direct_m2
-            self._ladders[metres] = direct_m2, list(map(Rung, *(c.tolist() for c in columns)))
-        return self._ladders[metres]
+            parts = share, table.mean_m[:, 0], variance_m2 - direct_m2
+            self._ladders[column] = direct_m2, list(map(Rung, *(p.tolist() for p in parts)))
+        return self._ladders[column]
 
     def mixture(self, distance_m: Floats, blur_m2: Floats) -> Mixture:
         """The error model at many distances, widened by a variance for each."""
-        metres = np.minimum(distance_m + 0.5, MAX_RANGE_M).astype(int)
+        column = np.minimum(distance_m + 0.5, FAR_M).astype(int) * GRADES + UNGRADED
         table = self._mixture
-        variance_m2 = table.variance_m2.take(metres, axis=1) + blur_m2
-        return Mixture(table.share.take(metres, axis=1), table.mean_m, variance_m2)
+        variance_m2 = table.variance_m2.take(column, axis=1) + blur_m2
+        return Mixture(table.share.take(column, axis=1), table.mean_m, variance_m2)
 
     def _find(self, bssid: int) -> Landmark | None:
         ap = self.map.by_bssid.get(bssid_text(bssid))
@@ -123,11 +123,12 @@ class Site:
 
 
 def _cautious(model: ErrorModel) -> Mixture:
-    """The error at each whole metre of distance, as a filter should expect it."""
-    metres = np.arange(MAX_RANGE_M + 1)
+    """The error at each whole metre of distance and each grade, as a filter should expect it."""
+    metres, grade = np.divmod(np.arange((FAR_M + 1) * GRADES), GRADES)
     mixture = model.mixture(metres, np.full(len(metres), math.nan))
     odds = 1 + (np.minimum(metres, CAUTION_LIMIT_M) / CAUTION_M) ** 2
     share = mixture.share * odds ** (mixture.mean_m / (mixture.mean_m + TILT_M))
+    share *= likelihood_of(grade, mixture.mean_m)
     missing_m2 = np.maximum(LEAST_DIRECT_M2 - mixture.variance_m2[0], 0.0)
     return Mixture(share / share.sum(axis=0), mixture.mean_m, mixture.variance_m2 + missing_m2)
 

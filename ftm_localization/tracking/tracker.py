@@ -19,6 +19,7 @@ from ftm_localization.tracking.bank import Bank
 from ftm_localization.tracking.belief import UNKNOWN_YAW_RAD2
 from ftm_localization.tracking.hypothesis import regimes_of
 from ftm_localization.tracking.motion import Driving, Estimate, Walking, sane_odometry
+from ftm_localization.tracking.roughness import Roughness
 from ftm_localization.tracking.settings import TrackerSettings
 from ftm_localization.tracking.sightings import RECENT_S, RecentSightings, Sighting, sight
 from ftm_localization.tracking.site import Site
@@ -114,6 +115,7 @@ class Tracker:
             self._site,
             self._known,
             scan.height_m,
+            self._roughness,
             lambda reading: self._motion.shift(scan, reading, now_s - reading.stamp_s),
         )
         if sightings:
@@ -126,6 +128,7 @@ class Tracker:
         self._state = TrackingState.INITIALIZING
         self._heard_s = self._searched_s = -math.inf
         self._first_heard_s = math.inf
+        self._roughness = Roughness()
         self._shared_m2 = SHARED_M2
 
     def _advance(self, scan: Scan) -> bool:

@@ -60,13 +60,14 @@ def test_misplaced_aps_that_admit_their_doubt_do_less_harm(doubt):
 @pytest.mark.parametrize("agent", [PHONE, ROBOT])
 def test_an_ap_that_was_moved_and_is_not_yet_flagged_drags_nothing(agent):
     to = (FIRST.position[0] + 6, FIRST.position[1] - 5)
-    run = simulate(HALL, [agent], 100, events=[MoveAp(20, FIRST.bssid, to)])
+    events = [MoveAp(20, FIRST.bssid, to)]
+    runs = [simulate(HALL, [agent], 100, seed, events=events) for seed in range(8)]
     stale, without = (
-        follow(tracker_for(agent, replace(MAP, access_points=aps)), run).between(20)
-        for aps in (MAP.access_points, MAP.access_points[1:])
+        [follow(tracker_for(agent, ap_map), run).between(20) for run in runs]
+        for ap_map in (MAP, replace(MAP, access_points=MAP.access_points[1:]))
     )
-    assert stale.error_m.mean() < without.error_m.mean() + 0.2
-    assert "lost" not in stale.states
+    assert np.mean([s.error_m.mean() - w.error_m.mean() for s, w in zip(stale, without)]) < 0.2
+    assert all("lost" not in track.states for track in stale)
 
 
 @pytest.mark.parametrize("count", [2, 5])
