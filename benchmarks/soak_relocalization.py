@@ -1,9 +1,11 @@
 """Random starts and kidnappings of a simulated robot that is given no pose.
 
-python -m benchmarks.soak_relocalization [--trials 100]
+python -m benchmarks.soak_relocalization [--trials 100] [--first-site 0]
 
-The bar is for the map that the robot has learned on an earlier drive. The same trials on a plain
-survey, which has neither the robot's calibration nor a multipath layer, are printed beside it.
+The bar is for the map that the robot has learned on an earlier drive. That is what a user has, so
+the learner's errors count. The same trials are printed for two more maps, to tell whose a miss is:
+one learned on that drive with every AP surveyed, and the plain survey, which has neither the
+robot's calibration nor a multipath layer.
 """
 
 from __future__ import annotations
@@ -16,7 +18,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ftm_localization.model.ap_map import ApMap
+from ftm_localization.model.ap_map import ApMap, anchor
 from ftm_localization.model.arrays import Floats
 from ftm_localization.model.pose_history import wrapped
 from ftm_localization.pipeline import learn
@@ -30,6 +32,7 @@ from ftm_localization.tracking.tracker import Tracker
 SHAPES = ("corridor", "L", "hall")
 TRIALS_A_SITE, TOUR_S_PER_AP = 5, 50.0
 DRIVE_M, WITHIN_M, SHARE_WITHIN = 10.0, 1.5, 0.99
+LEARNED, SURVEYED, PLAIN = "the robot's map", "its map with every AP surveyed", "a plain survey"
 LEG_S = 3 * DRIVE_M / ROBOT_SPEED_M_S  # before the kidnapping, and again after it
 
 
@@ -42,20 +45,25 @@ class Leg:
     jump_m: Floats  # how far each new map -> odom moves the robot
 
 
-def trials(count: int, learned: bool) -> Iterator[tuple[Leg, Leg]]:
+def trials(count: int, kind: str = LEARNED, first_site: int = 0) -> Iterator[tuple[Leg, Leg]]:
     """Each is a start and then a kidnapping. A few share a site, its robot and its map."""
     for first in range(0, count, TRIALS_A_SITE):
-        number = first // TRIALS_A_SITE
+        number = first_site + first // TRIALS_A_SITE
         site = make_site(SHAPES[number % len(SHAPES)], aps=8 + number % 9, seed=number)
         base = "holonomic" if number % 2 else "differential"
         agent = robot(base=base, antenna_offset_m=(0.2, 0.1))
         ap_map = site.truth
-        if learned:
+        if kind != PLAIN:
             tour = simulate(site, [agent], TOUR_S_PER_AP * len(site.access_points), seed=count)
-            ap_map = learn(tour.scans, site.anchors)
-        for seed in range(first, min(first + TRIALS_A_SITE, count)):
+            ap_map = learn(tour.scans, site.anchors if kind == LEARNED else _survey(site.truth))
+        for seed in range(number * TRIALS_A_SITE, (number + 1) * TRIALS_A_SITE)[: count - first]:
             events = [Kidnap(LEG_S, agent.device)]
             yield _trial(simulate(site, [agent], 2 * LEG_S, seed, events=events), ap_map)
+
+
+def _survey(truth: ApMap) -> ApMap:
+    aps = truth.access_points
+    return ApMap(tuple(anchor(ap.bssid, *ap.position, ap.z) for ap in aps if ap.position))
 
 
 def _trial(run: Run, ap_map: ApMap) -> tuple[Leg, Leg]:
@@ -89,7 +97,7 @@ def report(title: str, legs: list[Leg]) -> str:
     error_m = np.concatenate([leg.error_m for leg in legs])
     heading_deg = np.degrees([leg.heading_error_rad[0] for leg in legs])
     return (
-        f"{len(legs)} {title}. After {DRIVE_M:g} m: {share_found(legs):.0%} within {WITHIN_M} m,"
+        f"{len(legs)} {title}. After {DRIVE_M:g} m: {share_found(legs):.1%} within {WITHIN_M} m,"
         f" heading error {heading_deg.mean():.1f} deg (worst {heading_deg.max():.1f})."
         f" From there on: position error {error_m.mean():.2f} m,"
         f" 99th percentile {np.percentile(error_m, 99):.2f} m,"
@@ -100,11 +108,13 @@ def report(title: str, legs: list[Leg]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=100)
-    count, missed = parser.parse_args().trials, False
-    for learned, name in ((True, "the robot's map"), (False, "a plain survey")):
-        for kind, legs in zip(("starts", "kidnappings"), zip(*trials(count, learned))):
-            print(report(f"{kind} on {name}", list(legs)), flush=True)
-            missed |= learned and share_found(list(legs)) < SHARE_WITHIN
+    parser.add_argument("--first-site", type=int, default=0, help="the seed of the first site")
+    args, missed = parser.parse_args(), False
+    for kind in (LEARNED, SURVEYED, PLAIN):
+        pairs = trials(args.trials, kind, args.first_site)
+        for name, legs in zip(("starts", "kidnappings"), zip(*pairs)):
+            print(report(f"{name} on {kind}", list(legs)), flush=True)
+            missed |= kind == LEARNED and share_found(list(legs)) < SHARE_WITHIN
     sys.exit(missed)
 
 

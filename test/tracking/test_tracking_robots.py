@@ -119,7 +119,7 @@ def test_a_turn_or_a_slip_that_odometry_misses_is_made_good(turn, slip):
 
 
 def test_random_starts_and_kidnappings_are_found_within_ten_metres():
-    legs = [leg for trial in trials(5, learned=True) for leg in trial]
+    legs = [leg for trial in trials(5) for leg in trial]
     assert share_found(legs) == 1
 
 
