@@ -25,7 +25,7 @@ from ftm_localization.model.arrays import Mask
 
 COMPARISON_STEPS, COMPARISON_TOLERANCE = 12, 0.2
 SEARCH_TRIALS = 40.0
-# Of the keyframes, with an odd range. Thick walls alone give up to 0.15.
+# Of the keyframes, with an odd range. Thick walls shadow only a small part of a site.
 WRECKED_SHARE = 0.25
 
 

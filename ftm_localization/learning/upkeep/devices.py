@@ -17,7 +17,7 @@ from ftm_localization.learning.upkeep.misfit import Misfit
 from ftm_localization.learning.upkeep.surveys import contradicted
 from ftm_localization.model.arrays import Ints, Mask
 
-# Shares of a device's keyframes with an odd range. Good devices reach 0.4 for a while.
+# Shares of a device's keyframes with an odd range. Between the two, its standing stays.
 BAD_SHARE, GOOD_SHARE = 0.55, 0.2
 LEAST_KEYFRAMES, PROBED_KEYFRAMES = 50, 120
 # A device with a good record must misfit for longer than it stays behind one wall.

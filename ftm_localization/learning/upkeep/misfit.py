@@ -27,7 +27,7 @@ CLOSE_M, SHADOW_M = 12.0, 4.0
 LEAST_MISFITS, GROWTH = 5, 0.3
 # How long it takes to pass an AP slowly.
 PASS_KEYFRAMES = 60
-# Of an AP's ranges. On real recordings a rightly placed one stays under half of this.
+# Of an AP's ranges, in runs of short ones: far more than noise gives.
 UNSOUND_SHARE = 0.08
 
 
