@@ -85,7 +85,9 @@ def main() -> int:
     parser.add_argument("--choices", type=int, default=5, help="of anchors, for each real case")
     args = parser.parse_args()
     groups = {f"{args.sites} simulated sites": [simulated(seed) for seed in range(args.sites)]}
-    if recorded := [case for case in cases.available() if case.is_real and case.anchors.access_points]:
+    if recorded := [
+        case for case in cases.available() if case.is_real and case.anchors.access_points
+    ]:
         runs = [real(case, seed) for case in recorded for seed in range(args.choices)]
         groups[f"{len(runs)} anchor choices on real recordings"] = runs
     verdicts = [holds(name, [ap for run in runs for ap in run]) for name, runs in groups.items()]

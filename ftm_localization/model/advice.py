@@ -54,6 +54,8 @@ def ap_advice(ap: AccessPoint) -> str | None:
             f"{ap.label} is no longer heard where it used to be. "
             "Check its power, or have the learner forget it if it is gone for good."
         )
+    if ap.status == ApStatus.SUSPECT and ap.position == ap.survey:
+        return None  # one of several that conflict, which the map's warnings name
     if ap.status == ApStatus.SUSPECT:
         found = f", which put it at {_place(ap.position)}" if ap.position else ""
         survey = f" at {_place(ap.survey)}" if ap.survey else ""

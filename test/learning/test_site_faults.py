@@ -191,3 +191,26 @@ def _layer_gap_m(one, other):
         for layer in (one, other)
     )
     return np.mean([abs(first[key] - second[key]) for key in first.keys() & second.keys()])
+
+
+def test_anchors_in_another_frame_than_the_reference_poses_are_said_to_be():
+    site = make_site()
+    scans = simulate(site, [robot(reference=True)], 300).scans
+    for scan in scans:
+        scan.ranges["reference_x"] += 15.0
+        scan.ranges["reference_y"] -= 9.0
+    ap_map = learn(scans, site.anchors)
+    assert "different frames" in " ".join(ap_map.warnings)
+    for ap in site.access_points:
+        found = ap_map.by_bssid[ap.bssid].position
+        assert np.hypot(*np.subtract(found, ap.position) - (15.0, -9.0)) < 2.0
+
+
+def test_two_anchors_that_agree_do_not_outvote_two_that_do_not():
+    site = make_site()
+    first, second, *_ = site.anchors.access_points
+    for ap, shift_m in ((first, (14.0, 0.0)), (second, (0.0, -16.0))):
+        site = site.with_ap(ap.bssid, survey=tuple(np.add(ap.survey, shift_m).tolist()))
+    ap_map = learn(simulate(site, [robot()], 300).scans, site.anchors)
+    assert "conflict" in " ".join(ap_map.warnings)
+    assert ApStatus.LOCATED not in {ap.status for ap in ap_map.access_points}

@@ -7,9 +7,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from ftm_localization.learning.joint.estimate import Estimate
+from ftm_localization.learning.joint.hypothesis import Hypothesis
 from ftm_localization.learning.joint.objective import Evaluation, Objective, minimize
+from ftm_localization.learning.joint.placement import placed_track
 from ftm_localization.learning.joint.priors import GAUSSIAN
+from ftm_localization.learning.joint.rivals import DISTINCT_M
 from ftm_localization.model.arrays import Mask
 
 WIDENING = 4.0
@@ -25,7 +30,9 @@ class Arena:
     unmerged: Objective  # on the same knots
     knots: Mask
     free: Mask
-    _verdicts: WeakKeyDictionary[Estimate, float] = field(default_factory=WeakKeyDictionary)
+    _verdicts: WeakKeyDictionary[Estimate, tuple[Estimate, float]] = field(
+        default_factory=WeakKeyDictionary
+    )
 
     def cost(self, estimate: Estimate) -> float:
         return Evaluation(self._quick, self._own(estimate)).cost
@@ -37,10 +44,19 @@ class Arena:
     def settled(self, estimate: Estimate, rival_cost: float) -> tuple[Estimate, float]:
         return self._descend(self._quick, estimate, 12, 0.1, rival_cost + INTEREST)
 
-    def judged(self, estimate: Estimate) -> float:
-        """The cost over every range: slower, and steadier for a close call."""
+    def judged(self, hypothesis: Hypothesis) -> tuple[Estimate, float]:
+        """Over every range, and with the track sought afresh too, for a close call.
+
+        The estimate that comes back is the one that `cost` will be asked about later.
+        """
+        estimate = hypothesis.estimate
         if estimate not in self._verdicts:
-            self._verdicts[estimate] = self._descend(self._thorough, estimate, 12, 0.05)[1]
+            track = placed_track(hypothesis, hypothesis.problem.heard, ~self.knots)
+            retraced = self.settled(self.loosened(estimate.with_track(track)), np.inf)[0]
+            # The new track may lead to another layout, which is not the one on trial.
+            same = abs(retraced.ap_places - estimate.ap_places).max() < DISTINCT_M
+            start = min([estimate, retraced][: 1 + same], key=self.cost)
+            self._verdicts[estimate] = start, self._descend(self._thorough, start, 12, 0.05)[1]
         return self._verdicts[estimate]
 
     @cached_property
@@ -67,7 +83,7 @@ class Arena:
         start: Estimate,
         steps: int,
         tolerance: float,
-        target: float = float("inf"),
+        target: float = np.inf,
     ) -> tuple[Estimate, float]:
         end = minimize(objective, self._own(start), steps, tolerance, target)
         track = start.track.copy()

@@ -50,7 +50,7 @@ class ErrorFit:
             )
             rungs = fit.parts * (self._weight / fit.density)
             direct = rungs[0]
-            # Squared direct-path errors over their variance: 1 on average where the model is right.
+            # Squared direct errors over their variance: 1 on average where the model is right.
             squared = direct * self._error_m**2 / fit.mixture.variance_m2[0]
             overall = (squared.sum() + LEAN_COUNT) / (direct.sum() + LEAN_COUNT)
             model = dataclasses.replace(

@@ -57,3 +57,9 @@ class Similarity:
 def off_axis_m(points: Points) -> Floats:
     """How far each point is from the line that runs closest to all."""
     return np.asarray(abs(Similarity.across_axis(points)(points) - points) / 2)
+
+
+def dragged(points: Points, handles: Points, targets: Points) -> Points:
+    """Bend the plane smoothly, so that each handle goes to its target."""
+    pull = 1 / (abs(points[:, None] - handles) ** 2 + 1e-6)
+    return np.asarray(points + pull @ (targets - handles) / pull.sum(axis=1))

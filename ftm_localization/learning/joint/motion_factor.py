@@ -18,7 +18,7 @@ SPEED_SPAN_S = 5.0
 # The jumps of a rough track look like speed, which would in turn excuse them.
 MIN_SPEED_M_S, ROUGH_SPEED_M_S, MAX_SPEED_M_S = 0.15, 1.2, 4.0
 # A velocity is seldom this many times the speed around it.
-SPEED_MARGIN = 2.0
+SPEED_MARGIN = 3.0
 # Odometry errors that grow as a random walk, with time and with distance.
 HEADING_WALK_RAD2_S = 0.003**2
 HEADING_WALK_RAD2_M = 0.006**2

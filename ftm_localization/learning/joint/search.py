@@ -13,7 +13,7 @@ from ftm_localization.learning.joint.arena import Arena
 from ftm_localization.learning.joint.estimate import OFFSET, Estimate
 from ftm_localization.learning.joint.geometry import Similarity, off_axis_m
 from ftm_localization.learning.joint.hypothesis import Hypothesis
-from ftm_localization.learning.joint.placement import placed_track
+from ftm_localization.learning.joint.placement import COMPASS, placed_track
 from ftm_localization.learning.joint.places import LEAST_PLACES
 from ftm_localization.learning.joint.rivals import DISTINCT_M, Rivals
 from ftm_localization.learning.joint.series import least_of_each
@@ -24,7 +24,7 @@ LEAST_GAIN, CLOSE_CALL = 0.5, 10.0
 SAME_BASIN_M = 1.0
 # A trial involves only this many APs around its own, so its cost does not grow with the site.
 NEIGHBOURHOOD = 12
-GROUP_SIZES = (1, 2, 3, 5, 8, 13, 21)
+GROUP_SIZES, ANCHOR_GROUP_SIZES = (1, 2, 3, 5, 8, 13, 21), (1, 2, 4)
 # Large groups overlap widely. One is tried only if this share of it is new at its size.
 SMALL_GROUP, NEW_SHARE = 5, 0.4
 # A track that spreads this far from its axis leaves its APs no mirror image together.
@@ -32,7 +32,10 @@ CORRIDOR_M = 6.0
 # APs that spread this far from their axis pin the track between them. Then only single APs are
 # tried elsewhere, and only where the track as it stands does not rule that out.
 OPEN_FLOOR_M, HOPELESS = 7.0, 40.0
-MOST_SWEEPS = 3
+# Anchors tend to stand around the area. An AP this far outside them costs one unit, and no
+# comparison is swayed by more than the second number, so this only breaks ties.
+SPRAWL_M, MOST_SPRAWL = 5.0, 2.5
+MOST_SWEEPS = 4
 # Judging a close call is as much work as this many trials.
 JUDGING_TRIALS = 3
 
@@ -67,6 +70,8 @@ class Search:
             )
             self.hypothesis = self._merged.refined(rounds=1).on(self.hypothesis.problem)
             self._reweigh()
+        # Where the layout is still changing, no search has been seen through.
+        self.rivals.gap[aps] = 0.0
 
     def visit(self, aps: Ints, most_trials: float = np.inf) -> Ints:
         """Try other places around each AP in turn. Returns those that the trials sufficed for."""
@@ -86,18 +91,23 @@ class Search:
 
     def _folds(self) -> Iterator[Estimate]:
         """Whole wings of a narrow site can swing about the anchors at their ends."""
-        knots = self.hypothesis.problem.knots
         for aps, mirror in trials.folds(self.hypothesis):
             estimate = self.hypothesis.estimate
             nearby = (aps | (abs(mirror(estimate.ap_places) - estimate.ap_places) < DISTINCT_M))[
                 self._nearest_ap
             ]
-            guided = knots.wheeled | np.isfinite(knots.reference)
             narrow = len(aps) <= NEIGHBOURHOOD or (
                 aps.any() and _breadth_m(estimate.ap_places[aps]) < OPEN_FLOOR_M
             )
-            if narrow and 2 * guided[nearby].sum() < nearby.sum():
-                yield trials.mirrored(estimate, mirror, aps, nearby)
+            if narrow and not self._guided(nearby):
+                folded = trials.mirrored(estimate, mirror, aps, nearby)
+                yield folded.with_track(placed_track(self._merged.but(folded), self._heard))
+                yield folded
+
+    def _guided(self, knots: Mask) -> bool:
+        """Whether most of these have odometry or reference poses, which cannot be mirrored."""
+        own = self.hypothesis.problem.knots
+        return bool(2 * (own.wheeled | np.isfinite(own.reference))[knots].sum() > knots.sum())
 
     def _try_around(self, ap: int, tried: set[tuple[int, ...]], covered: Mask) -> None:
         near, weight = self._nearest(ap), self._whole.merged.weight
@@ -108,6 +118,10 @@ class Search:
             return
         arena = self._arena(near, 1)
         self._try(arena, trials.moves(self._merged, weight, ap))
+        if self.hypothesis.priors.given[ap] and not self._guided(self._nearest_ap == ap):
+            wide = self._arena(near, NEIGHBOURHOOD)
+            groups = (np.isin(range(len(self._heard)), near[:size]) for size in ANCHOR_GROUP_SIZES)
+            self._try(wide, (trials.other_side(self._merged, weight, group) for group in groups))
         for group in self._groups(near, tried, covered):
             if group.sum() > SMALL_GROUP:
                 arena = self._arena(near, int(group.sum()))
@@ -131,6 +145,14 @@ class Search:
         self._nearest_ap = np.zeros(len(knots), int)
         self._nearest_ap[ranges.knot[nearest]] = ranges.ap[nearest]
 
+    def _sprawl(self, estimate: Estimate) -> float:
+        anchors = self.hypothesis.priors.given & self._heard
+        if anchors.sum() < 3:
+            return 0.0
+        along_m = (estimate.ap_places[:, None] * COMPASS).real
+        outside_m = (along_m[self._heard] - along_m[anchors].max(axis=0)).max(axis=1)
+        return float(outside_m.clip(0).sum() / SPRAWL_M)
+
     def _nearest(self, ap: int) -> Ints:
         places, heard = self.hypothesis.estimate.ap_places, np.flatnonzero(self._heard)
         return np.asarray(heard[np.argsort(abs(places[heard] - places[ap]))])
@@ -151,13 +173,12 @@ class Search:
         return arena
 
     def _groups(self, near: Ints, tried: set[tuple[int, ...]], covered: Mask) -> Iterator[Mask]:
-        wheeled = self.hypothesis.problem.knots.wheeled
         for size, done in zip(GROUP_SIZES, covered):
             members = tuple(sorted(near[:size].tolist()))
             group = np.isin(range(len(done)), members)
             knots = group[self._nearest_ap]
-            if members in tried or size >= len(near) - 1 or 2 * wheeled[knots].sum() > knots.sum():
-                continue  # odometry cannot be mirrored
+            if members in tried or size >= len(near) - 1 or self._guided(knots):
+                continue
             if size > SMALL_GROUP and (~done[group]).mean() < NEW_SHARE:
                 continue
             places = self.hypothesis.estimate.track[knots, 0]
@@ -184,8 +205,10 @@ class Search:
             trial, cost = arena.settled(trial, best_cost)
             gap, elsewhere = cost - best_cost, abs(best.ap_places - trial.ap_places) > DISTINCT_M
             if abs(gap) < CLOSE_CALL and elsewhere.any():
-                gap = arena.judged(trial) - arena.judged(best)
+                trial, cost = arena.judged(self._merged.but(trial))
+                gap = cost - arena.judged(self._merged)[1]
                 self.trial_count += JUDGING_TRIALS
+            gap += np.clip(self._sprawl(trial) - self._sprawl(best), -MOST_SPRAWL, MOST_SPRAWL)
             if gap > -LEAST_GAIN:
                 self.rivals.note(best, trial, max(gap, 0.0))
                 continue

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse.csgraph import shortest_path
 
 from ftm_localization.learning.joint.estimate import AP_SIZE, DEVICE_SIZE, Estimate, Z
-from ftm_localization.learning.joint.geometry import Similarity
+from ftm_localization.learning.joint.geometry import Similarity, dragged
 from ftm_localization.learning.joint.guided_start import from_odometry, from_references
 from ftm_localization.learning.joint.hypothesis import COARSE, WIDENINGS, Hypothesis, at_resolution
 from ftm_localization.learning.joint.noise import Noise
@@ -125,10 +125,7 @@ def _anchored(sketch: Points, heard: Mask, priors: Priors, wheeled: bool) -> Ite
     misfits_m = [abs(layout[given] - target).mean() for layout in layouts]
     for way in np.argsort(misfits_m):
         if misfits_m[way] < 2 * min(misfits_m) + 1.0:
-            # Bend the layout smoothly, so that the anchors stand at their surveys.
-            layout = layouts[way]
-            pull = 1 / (abs(layout[:, None] - layout[given]) ** 2 + 1e-6)
-            yield layout + pull @ (target - layout[given]) / pull.sum(axis=1)
+            yield dragged(layouts[way], layouts[way][given], target)
 
 
 def laid_onto(sketched: Points, target: Points, mirrored: bool) -> Similarity:

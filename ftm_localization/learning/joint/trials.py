@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ftm_localization.learning.joint.estimate import OFFSET, Estimate
-from ftm_localization.learning.joint.geometry import Similarity
+from ftm_localization.learning.joint.geometry import Similarity, dragged
 from ftm_localization.learning.joint.hypothesis import Hypothesis
 from ftm_localization.learning.joint.placement import CLOSEST_PASS_M, ApPlacement
 from ftm_localization.learning.joint.rivals import DISTINCT_M
@@ -60,6 +60,21 @@ def reflections(
             closeness = weight[rows] / (abs(device - ap) + DISTINCT_M) ** 2
             mirror = Similarity.across_axis(device if of_track else ap, closeness)
             yield mirrored(estimate, mirror, moving, knots)
+
+
+def other_side(hypothesis: Hypothesis, weight: Floats, group: Mask) -> Estimate:
+    """The group mirrored in its track, anchors too, and then all dragged back onto the surveys."""
+    ranges, estimate = hypothesis.problem.ranges, hypothesis.estimate
+    at, given = estimate.ap_places, hypothesis.priors.given & hypothesis.problem.heard
+    rows = group[ranges.ap]
+    device = estimate.track[ranges.knot[rows], 0]
+    closeness = weight[rows] / (abs(device - at[ranges.ap[rows]]) + DISTINCT_M) ** 2
+    flipped, track = (
+        np.where(group, Similarity.across_axis(device, closeness)(at), at),
+        estimate.track.copy(),
+    )
+    track[:, 0] = dragged(track[:, 0], flipped[given], at[given])
+    return estimate.with_ap_places(dragged(flipped, flipped[given], at[given])).with_track(track)
 
 
 def folds(hypothesis: Hypothesis) -> Iterator[tuple[Mask, Similarity]]:

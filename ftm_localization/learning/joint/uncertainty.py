@@ -42,7 +42,7 @@ class Uncertainty:
         x, y = (np.arange(axis, estimate.aps.size, AP_SIZE) for axis in (X, Y))
         if adrift.any():
             ranges = best.objective.problem.ranges
-            support = np.bincount(ranges.ap, best.objective.weight * expected, len(x))
+            support = np.bincount(ranges.ap, best.objective.weight * expected, len(x)).astype(float)
             covariance = _without_rigid_motion(covariance, estimate.ap_places, adrift * support)
         blocks = np.column_stack([covariance[x, x], covariance[x, y], covariance[y, y]])
         offsets = np.diag(covariance)[estimate.aps.size :: DEVICE_SIZE]

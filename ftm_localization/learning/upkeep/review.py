@@ -73,8 +73,9 @@ class Review:
             and account.wrecked
             and (self._whole or self._trials_left >= COLD_TRIALS)
         )
-        # These three faults make every AP look wrong, so they are ruled out first.
-        finding = self._companion() or self._bad_references() or self._bad_device(cold)
+        # These faults make every AP look wrong, so they are ruled out first.
+        finding = self._companion() or self._other_frame() or self._bad_references()
+        finding = finding or self._bad_device(cold)
         if finding:
             yield finding
             return
@@ -99,6 +100,19 @@ class Review:
             if finding := surveys.contradicted(account, thorough, displaced, affordable):
                 self._weakly_accused |= finding.gain < surveys.MISTAKE_COST
                 yield finding
+
+    def _other_frame(self) -> Finding | None:
+        """Anchors that were surveyed in another frame than that of the reference poses."""
+        account = self._account
+        given = account.fitted.hypothesis.priors.given & account.fitted.full.heard
+        referenced = np.isfinite(account.fitted.full.knots.reference).any()
+        if (
+            referenced
+            and self._anchors_due
+            and 2 * account.misfit.unsound[given].sum() > given.sum()
+        ):
+            return surveys.contradicted(account, thorough=True, strained=True)
+        return None
 
     def _companion(self) -> Finding | None:
         account = self._account

@@ -180,6 +180,8 @@ def _concluded(account: Account, wrong: Mask, close: list[Mask], given: Mask) ->
     rivals = [other for other in close if (wrong & ~other).any()]
     conflict = np.any([wrong, *rivals], axis=0) if rivals else np.zeros_like(wrong)
     needed = 0 if np.isfinite(knots.reference).any() else 3 - knots.wheeled.any()
+    # Two places can agree by chance, so they do not outvote as many or more.
+    needed = max(needed, min(wrong.sum() + 1, 3)) if needed else 0
     if wrong.any() and (given & ~wrong).sum() < needed:
         conflict, wrong = given, wrong & ((given & ~wrong).sum() >= 2)
     for ap in np.flatnonzero(wrong & ~surveyed & ~conflict):

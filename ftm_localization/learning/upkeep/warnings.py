@@ -30,6 +30,13 @@ def site_warnings(
             "cannot tell which is wrong, so no AP is called located. Look for a typing error or "
             "two swapped rows in the anchors, or survey one more."
         )
+    standings = {ap.status for ap in aps.values() if ap.survey and ap.bssid in bssids}
+    referenced = np.isfinite(snapshot.evidence.keyframes["reference"]).any()
+    if referenced and len(history.suspect) > 1 and ApStatus.ANCHOR not in standings:
+        yield (
+            "No anchor agrees with the reference poses, so the two seem to be in different frames. "
+            "The map is in that of the poses. Give only one of the two."
+        )
     unheard = [
         ap.bssid
         for ap in aps.values()
