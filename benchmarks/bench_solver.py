@@ -118,9 +118,7 @@ def solve_rows(recorded: list[cases.Case]) -> None:
     means = {setting: np.mean([*results.values()], axis=0) for setting, results in tuned.items()}
     best, fastest = (min(means, key=lambda setting: means[setting][k]) for k in (0, 1))
     print(f"GTSAM's most accurate setting is {best}, and its fastest {fastest}.\n")
-    print(
-        "| one solve | joint | GTSAM, most accurate | GTSAM, fastest | joint, learning its noise too |"
-    )
+    print("| one solve | joint | GTSAM, best | GTSAM, fastest | joint, learning its noise too |")
     print("|---|---|---|---|---|")
     for name, (full, start, _) in starts.items():
         end, own_s = timed(
@@ -139,9 +137,7 @@ def mean_error_m(ap_map: ApMap, case: cases.Case) -> float:
 
 
 def cold_rows(recorded: list[cases.Case]) -> None:
-    print(
-        "| cold learn | joint | the paper's method, 1000 iterations | times as fast |\n|---|---|---|---|"
-    )
+    print("| cold learn | joint | the paper's 1000 iterations | times as fast |\n|---|---|---|---|")
     for case in recorded:
         scans, anchors = case.scans(), case.anchors
         own, own_s = timed(lambda s=scans, a=anchors: learn(s, a), 2)

@@ -201,9 +201,11 @@ def test_anchors_in_another_frame_than_the_reference_poses_are_said_to_be():
         scan.ranges["reference_y"] -= 9.0
     ap_map = learn(scans, site.anchors)
     assert "different frames" in " ".join(ap_map.warnings)
-    for ap in site.access_points:
-        found = ap_map.by_bssid[ap.bssid].position
-        assert np.hypot(*np.subtract(found, ap.position) - (15.0, -9.0)) < 2.0
+    located = [ap for ap in ap_map.access_points if ap.status == ApStatus.LOCATED]
+    assert len(located) >= 4
+    for ap in located:
+        shift_m = np.subtract(ap.position, site.truth.by_bssid[ap.bssid].position)
+        assert np.hypot(*shift_m - (15.0, -9.0)) < 2.0
 
 
 def test_two_anchors_that_agree_do_not_outvote_two_that_do_not():

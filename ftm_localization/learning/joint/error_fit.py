@@ -66,7 +66,7 @@ class ErrorFit:
         return model, scale
 
     def _shares(self, rungs: Floats) -> Floats:
-        """The counts lean on an office's, with the odds of delay that the long delays here imply."""
+        """The counts lean on an office's, at the odds of delay that the long ones here imply."""
         counts = self._hats @ rungs.T
         totals = counts.sum(axis=1, keepdims=True)
         delayed = np.arange(counts.shape[1]) > 0

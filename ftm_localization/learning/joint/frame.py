@@ -56,8 +56,8 @@ class Frame:
                 tie[aps] = Tie.OWN
             elif span == 1:
                 tie[aps] = Tie.MIRRORED
-        if not tie.any() and not np.isfinite(mapped).any():
-            anchored = group[problem.heard & np.isfinite(anchors)].tolist()
+        if not tie.any() and not _span(mapped[np.isfinite(mapped)]):
+            anchored = group[problem.heard & (np.isfinite(anchors) | np.isfinite(mapped))].tolist()
             first = [each for each in (*anchored, *knot_group[knots.wheeled]) if handed.get(each)]
             tie[np.isin(group, first[:1])] = Tie.OWN
         return cls(group, knot_group, tie)

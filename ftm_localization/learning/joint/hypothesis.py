@@ -98,7 +98,7 @@ class Hypothesis:
         return hypothesis
 
     def refined(self, rounds: int, steps: int = 5) -> Hypothesis:
-        """Solve for everything, and learn the noise from the residuals, by turns, until it settles."""
+        """Solve, and learn the noise from the residuals, by turns until that settles."""
         hypothesis, free = self, self.free()
         for _ in range(rounds):
             objective = hypothesis.objective(free)

@@ -15,6 +15,7 @@ from ftm_localization.learning.joint.range_factor import Prediction
 from ftm_localization.learning.joint.series import weighted_quantile
 from ftm_localization.model.arrays import Floats
 from ftm_localization.model.error_model import ErrorModel, Mixture
+from ftm_localization.model.scatter import SMOOTH_SHARE
 
 # The solver's error model runs along roughness where the map's runs along distance. Roughness is a
 # range's scatter over that of its device's smooth ranges, and somewhat more at a long range.
@@ -33,8 +34,6 @@ BY_ROUGHNESS = ErrorModel(
 )
 # The shares under which any delay up to some 30 m is as likely as any other.
 ANY_DELAY = np.array([0.018, 0.016, 0.045, 0.105, 0.17, 0.646])[:, None]
-# At least this share of a device's ranges is direct, so that quantile of scatter is its own noise.
-SMOOTH_SHARE = 0.2
 TYPICAL_SMOOTH_M, LEAST_SMOOTH_M = 0.4, 0.35
 UNKNOWN_ROUGHNESS = 2.2
 RANGE_POWER, RANGE_SOFTENING_M = 0.3, 5.0

@@ -118,9 +118,10 @@ class Search:
             return
         arena = self._arena(near, 1)
         self._try(arena, trials.moves(self._merged, weight, ap))
-        if self.hypothesis.priors.given[ap] and not self._guided(self._nearest_ap == ap):
+        if self.hypothesis.priors.given[ap]:
             wide = self._arena(near, NEIGHBOURHOOD)
-            groups = (np.isin(range(len(self._heard)), near[:size]) for size in ANCHOR_GROUP_SIZES)
+            sizes = (1,) if self._guided(self._nearest_ap == ap) else ANCHOR_GROUP_SIZES
+            groups = (np.isin(range(len(self._heard)), near[:size]) for size in sizes)
             self._try(wide, (trials.other_side(self._merged, weight, group) for group in groups))
         for group in self._groups(near, tried, covered):
             if group.sum() > SMALL_GROUP:

@@ -36,13 +36,13 @@ class Uncertainty:
             best.fit.derivatives()[1], (mixture.share / mixture.variance_m2).sum(axis=0)
         )
         information = best.equations(LEAST_DAMPING / 100, expected).information
-        covariance = np.zeros((len(free), len(free)))
+        covariance: Floats = np.zeros((len(free), len(free)))
         covariance[np.ix_(free, free)] = np.linalg.inv(information)
         inflation = 1 + (INFLATION - 1) * correlation
         x, y = (np.arange(axis, estimate.aps.size, AP_SIZE) for axis in (X, Y))
         if adrift.any():
             ranges = best.objective.problem.ranges
-            support = np.bincount(ranges.ap, best.objective.weight * expected, len(x)).astype(float)
+            support = np.bincount(ranges.ap, best.objective.weight * expected, len(x))
             covariance = _without_rigid_motion(covariance, estimate.ap_places, adrift * support)
         blocks = np.column_stack([covariance[x, x], covariance[x, y], covariance[y, y]])
         offsets = np.diag(covariance)[estimate.aps.size :: DEVICE_SIZE]

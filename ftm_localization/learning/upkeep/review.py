@@ -102,17 +102,9 @@ class Review:
                 yield finding
 
     def _other_frame(self) -> Finding | None:
-        """Anchors that were surveyed in another frame than that of the reference poses."""
-        account = self._account
-        given = account.fitted.hypothesis.priors.given & account.fitted.full.heard
-        referenced = np.isfinite(account.fitted.full.knots.reference).any()
-        if (
-            referenced
-            and self._anchors_due
-            and 2 * account.misfit.unsound[given].sum() > given.sum()
-        ):
-            return surveys.contradicted(account, thorough=True, strained=True)
-        return None
+        misfitting = self._account.misfit.unsound.any() or self._account.wrecked
+        due = self._whole or (self._anchors_due and misfitting)
+        return surveys.in_other_frame(self._account) if due else None
 
     def _companion(self) -> Finding | None:
         account = self._account

@@ -77,6 +77,8 @@ def contradicted(
     shape = impartial(fitted)
     present = Story(roster.released & priors.given, shape.estimate)
     stories = _stories(fitted.full.knots, _loosened(account, shape, priors), priors)
+    # An offset can stand in for a wrong survey of an anchor that is seen from one side.
+    strained |= bool((abs(shape.estimate.aps[priors.given, OFFSET]) > STRAIN_M).any())
     strained |= bool(history.conflict) or (thorough and account.wrecked)
     strained |= not stories or not np.array_equal(stories[0].wrong, present.wrong)
     if not strained:
@@ -103,6 +105,22 @@ def contradicted(
     start.effort.searched_places[:] = 0.0
     other = account.under(concluded, start)
     return Finding(other, present.cost - best.cost) if other else None
+
+
+def in_other_frame(account: Account) -> Finding | None:
+    """Most anchors may be far from where the reference poses alone put them."""
+    roster, history, origin = account.roster, account.history, account.fitted.belief.origin
+    priors = roster.priors(origin)
+    surveyed = priors.given & account.fitted.full.heard & [bool(ap.survey) for ap in roster.known]
+    if surveyed.sum() < 2 or not np.isfinite(account.fitted.full.knots.reference).any():
+        return None
+    names = {roster.known[ap].bssid for ap in np.flatnonzero(surveyed)}
+    free = account.under(replace(history, suspect=history.suspect | names), None)
+    if free is None:
+        return None
+    places = free.fitted.belief.estimate.ap_places + free.fitted.belief.origin - origin
+    astray = abs(places - priors.place)[surveyed] > WRONG_M
+    return Finding(free, np.inf) if astray.mean() > 0.5 else None
 
 
 def _loosened(account: Account, shape: Hypothesis, priors: Priors) -> Estimate:
@@ -160,8 +178,15 @@ def _weighed(story: Story, shape: Hypothesis, priors: Priors) -> Story:
     start = story.estimate.with_ap_places(
         np.where(held.given, held.place, story.estimate.ap_places)
     )
-    start.aps[priors.given, OFFSET], start.aps[:, Z] = 0.0, priors.z_m
-    cost, estimate = settled(replace(yardstick(shape), priors=held), start)
+    plain = start.with_ap_places(start.ap_places)
+    plain.aps[priors.given, OFFSET], plain.aps[:, Z] = 0.0, priors.z_m
+    objective = replace(yardstick(shape), priors=held)
+    ends = [settled(objective, plain)]
+    # An anchor that reads metres off is as rare as a wrong survey, and is charged as one.
+    if odd := (abs(start.aps[held.given, OFFSET]) > STRAIN_M).sum():
+        cost, estimate = settled(objective, start)
+        ends.append((cost + MISTAKE_COST * odd, estimate))
+    cost, estimate = min(ends, key=lambda end: end[0])
     # An anchor that has come back to its survey costs a mistake, and is none.
     wrong = story.wrong & (abs(estimate.ap_places - priors.place) > WRONG_M * 2 / 3)
     mistakes = _mistakes(story.wrong, estimate.ap_places, priors)
