@@ -12,12 +12,12 @@ from ftm_localization.model.multipath import MultipathLayer
 
 
 class ApStatus(str, Enum):
-    ANCHOR = "anchor"  # surveyed, and the ranges agree
-    SUSPECT = "suspect"  # surveyed, but the ranges contradict the survey
-    LOCATED = "located"  # learned, and the covariance can be trusted
-    AMBIGUOUS = "ambiguous"  # another place fits about as well
-    MOVED = "moved"  # no longer where it was, and not yet placed again
-    PENDING = "pending"  # heard, with too little to place it
+    ANCHOR = "anchor"  # its survey fits the evidence
+    SUSPECT = "suspect"  # its survey does not
+    LOCATED = "located"  # placed by learning, within its covariance
+    AMBIGUOUS = "ambiguous"  # a second place is nearly as likely
+    MOVED = "moved"  # has left its place, and the new one is unsure
+    PENDING = "pending"  # the evidence gives it no place yet
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""For each AP, the excess range and its spread as a function of place."""
+"""How much too long each AP reads, and how steadily, across the floor."""
 
 from __future__ import annotations
 

@@ -5,6 +5,7 @@ import math
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,8 @@ from benchmarks import cases as real_cases
 from benchmarks.soak_sites import holds, simulated
 from ftm_localization.errors import FtmError
 from ftm_localization.evaluation import ap_errors
+from ftm_localization.formats.learner_state import read_state
+from ftm_localization.formats.map_file import read_map
 from ftm_localization.learning.learner import Learner
 from ftm_localization.learning.settings import LearnerSettings
 from ftm_localization.learning.solve import solve
@@ -247,3 +250,14 @@ def test_located_aps_can_be_trusted_over_many_sites():
     aps = [ap for seed in range(9) for ap in simulated(seed, most_aps=16)]
     assert holds("nine sites", aps)
     assert np.mean([ap.located for ap in aps]) > 0.6
+
+
+def test_evidence_of_the_first_release_is_resumed_whole():
+    released = Path(__file__).parent.parent / "formats" / "released"
+    saved = read_map(released / "learned_format_1.yaml")
+    learner = Learner(LearnerSettings())
+    learner.restore(saved, read_state(released / "learned_format_1.state.npz", saved))
+    assert learner.evidence_size == 297
+    resumed = flushed(learner)
+    assert resumed.map_id == saved.map_id
+    assert max(ap_errors(resumed, saved).values()) < 0.5

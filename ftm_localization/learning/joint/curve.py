@@ -46,9 +46,3 @@ def to_calibration(curve: Floats, longest_m: float) -> Calibration:
     raw_m = np.linspace(low_m, max(high_m, low_m + MIN_SLOPE * ends_m[1]), 40)
     coefficients = polynomial.polyfit(raw_m, true_range(curve, raw_m), 3)
     return Calibration(tuple(coefficients.tolist()), (float(raw_m[0]), float(raw_m[-1])))
-
-
-def from_calibration(calibration: Calibration) -> Floats:
-    raw_m = np.linspace(*calibration.interval_m, 40)
-    true_m = calibration.true_range(raw_m)
-    return np.asarray(np.linalg.lstsq(basis(true_m)[0].T, raw_m - true_m, rcond=None)[0])

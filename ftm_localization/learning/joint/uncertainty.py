@@ -43,7 +43,9 @@ class Uncertainty:
         if adrift.any():
             ranges = best.objective.problem.ranges
             support = np.bincount(ranges.ap, best.objective.weight * expected, len(x))
-            covariance = _without_rigid_motion(covariance, estimate.ap_places, np.where(adrift, support, 0.0))
+            covariance = _without_rigid_motion(
+                covariance, estimate.ap_places, np.where(adrift, support, 0.0)
+            )
         blocks = np.column_stack([covariance[x, x], covariance[x, y], covariance[y, y]])
         offsets = np.diag(covariance)[estimate.aps.size :: DEVICE_SIZE]
         floor = FLOOR_M**2 * np.array([1, 0, 1])
