@@ -23,7 +23,7 @@ class LearnerSettings(PaperSettings):
     )
     ranges_per_ap: int = setting(
         1500,
-        "Merged ranges kept as evidence, for each AP heard. Often visited places give way first.",
+        "Merged ranges kept for each AP heard, and half as many for those beyond the first 60.",
         low=100,
         high=100_000,
     )

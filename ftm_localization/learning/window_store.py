@@ -17,6 +17,8 @@ from ftm_localization.model.bssid import bssid_number, bssid_text
 WINDOW_KEYFRAMES = 30
 # Before there is a map, a place is told by its two nearest APs and their ranges, in these steps.
 PLACE_STEP_M = 3.0
+# Each AP beyond this many gets half the room, which keeps a campus's solve within a gigabyte.
+FULLY_KEPT_APS = 60
 # Evicting a little more than needed makes it rare.
 EVICTION_SLACK = 0.95
 # Bad ranges all look like new places. Only enough are kept to notice that a device is mended.
@@ -132,7 +134,7 @@ class WindowStore:
         self._windows.append(self._window(stretch))
         del self._open[stretch]
         self._closed_size += len(self._windows[-1].sightings)
-        budget = self._ranges_per_ap * len(self._aps)
+        budget = self._ranges_per_ap * (len(self._aps) + min(len(self._aps), FULLY_KEPT_APS)) / 2
         if self._closed_size > budget:
             self._evict(EVICTION_SLACK * budget)
 
