@@ -38,6 +38,8 @@ def test_a_bag_of_real_ranges_gives_a_map_and_poses(graph, case, tmp_path, metho
     readers = ["ap_learner", "ekf_localizer"]
     graph.start("ap_learner", anchors=case / "anchors.csv", map=saved, use_sim_time=True, **method)
     graph.start("ekf_localizer", use_sim_time=True)
+    # At full speed the bag lasts seconds, so the anchors and the listener must be in place first.
+    graph.health("ekf_localizer: map", lambda status: "Following" in status.message)
     graph.start("ranging_driver", recording=tmp_path / bag, rate=0, wait_for_nodes=readers)
     wait_for_the_end(graph)
     assert graph.call(Trigger, FLUSH_SERVICE, timeout_s=240).success

@@ -98,10 +98,18 @@ class Graph:
     def call(self, kind, name, timeout_s=PATIENCE_S, **fields):
         client = self.node.create_client(kind, name)
         self.until(client.service_is_ready)
-        answer = client.call_async(kind.Request(**fields))
-        self.until(answer.done, timeout_s)
+        answer = None
+        # Fast DDS drops a response that is ready before the server has discovered the client.
+        while not (answer and answer.done()):
+            answer, dropped = client.call_async(kind.Request(**fields)), self._dropped_responses()
+            self.until(
+                lambda a=answer, d=dropped: a.done() or self._dropped_responses() > d, timeout_s
+            )
         self.node.destroy_client(client)
         return answer.result()
+
+    def _dropped_responses(self):
+        return sum(process.output.count("failed to send response") for process in self.processes)
 
     def until(self, condition, timeout_s=PATIENCE_S):
         """Spin until the condition gives something true, and return that."""
