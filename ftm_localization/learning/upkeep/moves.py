@@ -17,7 +17,6 @@ from ftm_localization.model.ap_map import AccessPoint, ApStatus
 LEAST_MOVE_M = 3.0
 # Walls explain any long range, so a move must show in ranges too short for the old place.
 LEAST_SHORT = 4
-YOUNG_KEYFRAMES = 300
 # As a log-likelihood. Neighbouring places share their errors, so chance alone gains about ten.
 DECISIVE_GAIN = 18.0
 # A track bends to suit a moved AP, so the gain on a track that cannot bend counts a little too.
@@ -61,13 +60,8 @@ def moved_or_carried(account: Account, ap: int, onlooker: Onlooker) -> Finding |
         return _carried(clean, bssid)
     origin = clean.fitted.belief.origin
     given = roster.priors(origin).place[ap]
-    # While a young map is sure of no AP, a wrong layout is far likelier than a move.
-    snapshot = account.snapshot
-    statuses = {each.status for each in snapshot.current.access_points}
-    young = not snapshot.final and np.isnan(given) and ApStatus.LOCATED not in statuses
     if (
-        (young and snapshot.evidence.keyframes["id"].max() < YOUNG_KEYFRAMES)
-        or abs(before.place - after.place) < LEAST_MOVE_M
+        abs(before.place - after.place) < LEAST_MOVE_M
         or abs(before.place - given) > LEAST_MOVE_M
         or onlooker.short(before)[split:].sum() < LEAST_SHORT
         or saved < DECISIVE_GAIN
