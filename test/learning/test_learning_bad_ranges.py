@@ -93,6 +93,22 @@ def test_spikes_and_non_numbers_are_counted_and_harm_nothing(scans):
     assert rejected[Rejection.WILD] > 90
 
 
+@pytest.mark.parametrize("offset_m", [0.0, -27.0])
+def test_frequent_negative_glitches_are_not_taken_for_an_offset(scans, offset_m):
+    rng = np.random.default_rng(0)
+
+    def glitch(ranges, _):
+        hit = rng.random(len(ranges)) < 0.15
+        ranges["range_m"] = np.where(
+            hit, rng.uniform(-60, 0, len(hit)), ranges["range_m"] + offset_m
+        )
+
+    found = learn(edited(scans, glitch), SITE.anchors)
+    assert_right(found)
+    true_m = found.by_device["phone"].calibration.true_range(np.array([10.0 + offset_m]))
+    assert true_m[0] == pytest.approx(10.0, abs=1.5)
+
+
 def test_a_slightly_negative_range_is_kept(scans):
     learner = Learner(LearnerSettings(), SITE.anchors)
     learner.add(edited(scans[:1], lambda ranges, _: ranges["range_m"].put(0, -0.4))[0])

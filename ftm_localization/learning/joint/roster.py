@@ -11,6 +11,7 @@ import numpy as np
 
 from ftm_localization.learning.evidence import Evidence
 from ftm_localization.learning.history import History, within
+from ftm_localization.learning.joint.negatives import without_glitches
 from ftm_localization.learning.joint.priors import Priors
 from ftm_localization.model.ap_map import AccessPoint, ApStatus
 from ftm_localization.model.arrays import Ints, Mask, Points
@@ -38,7 +39,7 @@ class Roster:
 
     @classmethod
     def of(cls, evidence: Evidence, known: Mapping[str, AccessPoint], history: History) -> Roster:
-        evidence = _trusted(evidence, history)
+        evidence = _trusted(without_glitches(evidence), history)
         identities = [(bssid, 0) for bssid in evidence.bssids]
         sightings = evidence.sightings.copy()
         keyframe_id = evidence.keyframes["id"][sightings["keyframe"]]
