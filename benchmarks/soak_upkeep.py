@@ -1,6 +1,6 @@
 """Moved APs and wrong surveys, on real recordings and in simulation.
 
-python -m benchmarks.soak_upkeep [--faults 2] [--moves 12]
+python -m benchmarks.soak_upkeep [--faults 2] [--moves 12] [--seed 1]
 
 `--faults` is the number of each kind for each real recording, `--moves` that of simulated sites.
 """
@@ -11,7 +11,8 @@ import argparse
 import itertools
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,8 +61,8 @@ def learned_online(scans: list[Scan], anchors: ApMap) -> tuple[ApMap, list[ApMap
     return flushed(learner), maps
 
 
-def real_moves(case: Case, count: int) -> Iterator[Outcome]:
-    """First the recording as it is. Then APs take others' places, alone and by swapping."""
+def real_moves(case: Case, count: int, seed: int = 0) -> Iterator[Outcome]:
+    """First the recording as it is. Then APs take others' places: alone, by swapping, anchors."""
     scans, anchors, truth = case.scans(), case.anchors, case.truth
     clean, on_the_way = learned_online(scans, anchors)
     raised = set().union(*map(alarms, (clean, *on_the_way, learn(scans, anchors))))
@@ -71,17 +72,25 @@ def real_moves(case: Case, count: int) -> Iterator[Outcome]:
     early, late = (_passed(half) for half in (scans[: len(scans) // 2], scans[len(scans) // 2 :]))
     pairs = [
         (one, other)
-        for one, other in itertools.permutations(unknown, 2)
-        if bssid_number(one.bssid) in early and bssid_number(other.bssid) in late
+        for one, other in itertools.product(truth.access_points, unknown)
+        if one != other and bssid_number(one.bssid) in early and bssid_number(other.bssid) in late
     ]
-    for (one, other), swap in itertools.product(_some(pairs, count), (False, True)):
+    learned, surveyed = (
+        _some([pair for pair in pairs if (pair[0] in unknown) == kind], count, seed)
+        for kind in (True, False)
+    )
+    faults = [
+        *itertools.product(learned, (False, True)),
+        *((pair, False) for pair in surveyed[: count // 2]),
+    ]
+    for (one, other), swap in faults:
         found = learned_online(moved_halfway(scans, one.bssid, other.bssid, swap), anchors)[0]
         rest = [ap for ap in unknown if ap not in (one, other)]
         off_m = error_m(found, one.bssid, other.position)
         worse_m = mean_error_m(found, rest) - mean_error_m(clean, rest) if rest else 0.0
-        ap = found.by_bssid[one.bssid]
+        ap, kind = found.by_bssid[one.bssid], "AP" if one in unknown else "anchor"
         yield Outcome(
-            f"{case.name}, {one.bssid} {'swapped with' if swap else 'moved to'} {other.bssid}",
+            f"{case.name}, {kind} {one.bssid} {'swapped with' if swap else 'to'} {other.bssid}",
             f"{ap.status.value}, {off_m:.2f} m from its new place, the rest {worse_m:+.2f} m",
             bool(ap.previous) and off_m <= FOUND_M and worse_m <= WORSE_M,
         )
@@ -93,8 +102,8 @@ def _passed(scans: list[Scan]) -> set[int]:
     return set(bssids[counts >= PASSING_RANGES].tolist())
 
 
-def _some(choices: list, count: int) -> list:
-    return [choices[index] for index in np.random.default_rng(0).permutation(len(choices))[:count]]
+def _some(choices: list, count: int, seed: int = 0) -> list:
+    return [choices[at] for at in np.random.default_rng(seed).permutation(len(choices))[:count]]
 
 
 def six_anchors(case: Case) -> ApMap:
@@ -108,14 +117,14 @@ def six_anchors(case: Case) -> ApMap:
     return ApMap(tuple(chosen))
 
 
-def real_surveys(case: Case, count: int) -> Iterator[Outcome]:
+def real_surveys(case: Case, count: int, seed: int = 0) -> Iterator[Outcome]:
     scans, anchors, truth = case.scans(), six_anchors(case), case.truth
     others = [ap for ap in truth.access_points if ap.bssid not in anchors.by_bssid]
     if not others:
         return
     steps = ((TYPO_M, 0), (0, TYPO_M), (-TYPO_M, 0), (0, -TYPO_M))
-    pairs = _some(list(itertools.combinations(anchors.access_points, 2)), count)
-    typos = _some(list(itertools.product(anchors.access_points, steps)), count)
+    pairs = _some(list(itertools.combinations(anchors.access_points, 2)), count, seed)
+    typos = _some(list(itertools.product(anchors.access_points, steps)), count, seed)
     faults = [
         ("six good anchors", anchors, set()),
         *(
@@ -164,26 +173,36 @@ def simulated_move(seed: int) -> Outcome:
     )
 
 
+def _all_of(outcomes: Callable[..., Iterator[Outcome]], *args: object) -> list[Outcome]:
+    return list(outcomes(*args))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=2)
     parser.add_argument("--moves", type=int, default=12)
+    parser.add_argument("--seed", type=int, default=1, help="of the faults")
     args, missed = parser.parse_args(), False
     cases = [case for case in available() if case.is_real and case.anchors.access_points]
-    for title, outcomes in (
-        ("Real moves", (each for case in cases for each in real_moves(case, args.faults))),
-        ("Wrong surveys", (each for case in cases for each in real_surveys(case, args.faults))),
-        ("Simulated moves", map(simulated_move, range(args.moves))),
-    ):
-        held = []
-        for outcome in outcomes:
-            held.append(outcome.holds)
-            print(
-                f"{'ok  ' if outcome.holds else 'MISS'} {outcome.title}: {outcome.figures}",
-                flush=True,
-            )
-        print(f"{title}: {sum(held)} of {len(held)} hold.")
-        missed |= not all(held)
+    with ProcessPoolExecutor() as pool:
+
+        def on_cases(outcomes: Callable[..., Iterator[Outcome]]) -> Iterator[Outcome]:
+            jobs = [pool.submit(_all_of, outcomes, case, args.faults, args.seed) for case in cases]
+            return (outcome for job in jobs for outcome in job.result())
+
+        first = args.seed * args.moves
+        for title, outcomes in (
+            ("Real moves", on_cases(real_moves)),
+            ("Wrong surveys", on_cases(real_surveys)),
+            ("Simulated moves", pool.map(simulated_move, range(first, first + args.moves))),
+        ):
+            held = []
+            for outcome in outcomes:
+                held.append(outcome.holds)
+                verdict = "ok  " if outcome.holds else "MISS"
+                print(f"{verdict} {outcome.title}: {outcome.figures}", flush=True)
+            print(f"{title}: {sum(held)} of {len(held)} hold.")
+            missed |= not all(held)
     sys.exit(missed)
 
 

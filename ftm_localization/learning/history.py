@@ -33,9 +33,18 @@ class History:
     distrusted: Mapping[str, Spans] = field(default_factory=dict)  # by device
     misreferenced: Mapping[str, Spans] = field(default_factory=dict)  # by device
     suspect: frozenset[str] = frozenset()  # anchors whose surveys are set aside
+    swapped: Mapping[str, str] = field(default_factory=dict)  # suspects with each other's surveys
     conflict: frozenset[str] = frozenset()  # anchors of which some are wrong, and none knows which
-    # For each question, the keyframe id up to which it has been looked into. This only saves work.
+    # For each question, the keyframe id up to which it has been looked into. It is not saved.
     examined: Mapping[str, int] = field(default_factory=dict, compare=False)
+
+    def latest(self, bssid: str) -> tuple[str, int]:
+        """The AP's identity at its latest place."""
+        return bssid, len(self.moves.get(bssid, ()))
+
+    def unmoved(self, bssid: str) -> History:
+        """Without the AP's last move."""
+        return self.with_moves(bssid, self.moves[bssid][:-1])
 
     def surveyed_at(self, bssid: str) -> int:
         """How often the AP had been moved when it was surveyed."""
@@ -51,17 +60,20 @@ class History:
 
     def without(self, bssid: str) -> History:
         return replace(
-            self,
+            self.suspecting(self.suspect - {bssid}),
             moves=with_entry(self.moves, bssid, ()),
             carried=with_entry(self.carried, bssid, ()),
-            suspect=self.suspect - {bssid},
             conflict=frozenset() if bssid in self.conflict else self.conflict,
             examined={},
         )
 
     def acquitted(self) -> History:
         """With no anchor in doubt, as when another cause of the misfits has been found."""
-        return replace(self, suspect=frozenset(), conflict=frozenset())
+        return replace(self.suspecting(frozenset()), conflict=frozenset())
+
+    def suspecting(self, suspect: frozenset[str]) -> History:
+        swapped = {one: other for one, other in self.swapped.items() if {one, other} <= suspect}
+        return replace(self, suspect=suspect, swapped=swapped)
 
     def with_moves(self, bssid: str, moves: tuple[Move, ...]) -> History:
         return replace(self, moves=with_entry(self.moves, bssid, moves))

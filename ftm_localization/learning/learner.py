@@ -27,7 +27,8 @@ MAX_DEVICES = 1000
 PERIOD_S_PER_RANGE = 0.002
 # If the sure APs have shifted this far at once, the frame is another one.
 NEW_FRAME_M = 3.0
-_SURE = (ApStatus.ANCHOR, ApStatus.LOCATED)
+# Suspect anchors are left out, as they jump when they are named.
+_FRAMING = (ApStatus.ANCHOR, ApStatus.LOCATED)
 
 
 class Learner:
@@ -201,8 +202,8 @@ class Learner:
         self._publish(self.map, aps)
 
     def _publish(self, ap_map: ApMap, aps: Mapping[str, AccessPoint]) -> None:
-        before = {ap.bssid: ap.position for ap in self.map.access_points if ap.status in _SURE}
-        now = {ap.bssid: ap.position for ap in aps.values() if ap.status in _SURE}
+        before = {ap.bssid: ap.position for ap in self.map.access_points if ap.status in _FRAMING}
+        now = {ap.bssid: ap.position for ap in aps.values() if ap.status in _FRAMING}
         shifts_m = [
             math.dist(at, then) for bssid, at in now.items() if at and (then := before.get(bssid))
         ]

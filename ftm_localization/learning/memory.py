@@ -43,6 +43,7 @@ class Memory:
             },
             **{name: getattr(self.history, name) for name in _SPAN_FIELDS},
             **{name: sorted(getattr(self.history, name)) for name in _ANCHOR_FIELDS},
+            "swapped": self.history.swapped,
             "runs": self.runs,
         }
         return {
@@ -84,7 +85,7 @@ def _history(notes: dict[str, Any]) -> History:
         bssid: tuple(Move(**_tupled(move)) for move in moves)
         for bssid, moves in notes["moves"].items()
     }
-    return History(moves, **conclusions)
+    return History(moves, swapped=dict(notes.get("swapped", {})), **conclusions)
 
 
 def _tupled(fields: dict[str, Any]) -> dict[str, Any]:

@@ -20,6 +20,9 @@ class ApStatus(str, Enum):
     PENDING = "pending"  # the evidence gives it no place yet
 
 
+SURE = (ApStatus.ANCHOR, ApStatus.SUSPECT, ApStatus.LOCATED)
+
+
 @dataclass(frozen=True)
 class AccessPoint:
     """One BSSID. A calibrated range to it is its distance plus `offset_m` plus the error."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from ftm_localization.learning.joint.fitting import Fitted
 from ftm_localization.learning.joint.frame import Frame, Tie
 from ftm_localization.learning.joint.geometry import Similarity
 from ftm_localization.learning.joint.places import LEAST_PLACES
-from ftm_localization.learning.joint.roster import Roster
+from ftm_localization.learning.joint.roster import Roster, as_position
 from ftm_localization.model.ap_map import AccessPoint, ApStatus
 
 # A rival place must fit this much worse, as a log-likelihood, for an AP to be called located.
@@ -28,26 +27,27 @@ def solved_aps(roster: Roster, frame: Frame, fitted: Fitted | None) -> dict[str,
     for index in roster.current:
         ap = roster.known[index]
         if fitted and fitted.hypothesis.problem.heard[index]:
-            ap = _solved_ap(ap, index, places[index], frame, fitted)
+            ap = _solved_ap(roster, index, places[index], frame, fitted)
         aps[ap.bssid] = ap
     return aps
 
 
 def _solved_ap(
-    known: AccessPoint, index: int, places: float, frame: Frame, fitted: Fitted
+    roster: Roster, index: int, places: float, frame: Frame, fitted: Fitted
 ) -> AccessPoint:
+    known = roster.known[index]
     estimate, priors = fitted.hypothesis.estimate, fitted.hypothesis.priors
     place, sigma_m = estimate.ap_places[index], fitted.uncertainty.ap_sigma_m[index]
     xx, xy, yy = fitted.uncertainty.ap_covariance[index].tolist()
     solved = dataclasses.replace(
         known,
-        position=_position(place, fitted.belief.origin),
+        position=as_position(place + fitted.belief.origin),
         z=float(estimate.aps[index, Z]) if known.survey_z is None else known.survey_z,
         covariance=(xx, xy, yy),
         offset_m=float(estimate.aps[index, OFFSET]),
         alternative=None,
     )
-    if known.status == ApStatus.ANCHOR and priors.given[index]:
+    if known.status == ApStatus.ANCHOR and not roster.released[index]:
         return dataclasses.replace(solved, status=ApStatus.ANCHOR, position=known.survey)
     if known.status in (ApStatus.ANCHOR, ApStatus.SUSPECT):
         return dataclasses.replace(solved, status=ApStatus.SUSPECT)
@@ -66,11 +66,6 @@ def _solved_ap(
         rival, gap = Similarity.across_axis(fixed[np.isfinite(fixed)])(place), 0.0
     if gap < DECISIVE_GAP or sigma_m > LOCATED_SIGMA_M:
         return dataclasses.replace(
-            solved, status=ApStatus.AMBIGUOUS, alternative=_position(rival, fitted.belief.origin)
+            solved, status=ApStatus.AMBIGUOUS, alternative=as_position(rival + fitted.belief.origin)
         )
     return dataclasses.replace(solved, status=ApStatus.LOCATED)
-
-
-def _position(place: complex, origin: complex) -> tuple[float, float] | None:
-    at = complex(place + origin)
-    return (at.real, at.imag) if math.isfinite(at.real) else None

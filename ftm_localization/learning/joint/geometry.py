@@ -36,6 +36,15 @@ class Similarity:
         return cls(complex(factor), complex(target_mean - factor * source_mean), mirrored)
 
     @classmethod
+    def plausible(
+        cls, source: Points, target: Points, mirrored: bool, scales: tuple[float, float]
+    ) -> Similarity:
+        """Scaled too, unless the scale would be out of these bounds."""
+        fit = cls.fitted(source, target, mirrored=mirrored, scaled=True)
+        within = scales[0] < abs(fit.factor) < scales[1]
+        return fit if within else cls.fitted(source, target, mirrored=mirrored)
+
+    @classmethod
     def across_axis(cls, points: Points, weight: Floats | None = None) -> Similarity:
         """The reflection in the line that runs closest to the points."""
         return cls.fitted(points, points, weight, mirrored=True)

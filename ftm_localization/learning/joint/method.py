@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-import numpy as np
-
 from ftm_localization.learning.history import ALWAYS, History, lasts
 from ftm_localization.learning.joint.export import solved_aps
 from ftm_localization.learning.joint.fitting import Fitted, fit
@@ -21,50 +19,24 @@ from ftm_localization.learning.upkeep.warnings import site_warnings
 from ftm_localization.model.ap_map import ApMap
 from ftm_localization.model.calibration import Device
 
-# A recording is gone through again in these growing shares.
-RETRACED_SHARES = np.linspace(0.3, 1.0, 11)
-
 
 def learn_joint(snapshot: Snapshot) -> Solution:
-    """A moved AP can fold a map that is made at once, but not one that stood before the move."""
     loaded_mobile = {bssid: ALWAYS for bssid, ap in snapshot.known.items() if ap.mobile}
     history = replace(snapshot.history, carried={**loaded_mobile, **snapshot.history.carried})
     snapshot = replace(snapshot, history=history)
-    solution, in_doubt = _solved(snapshot)
-    if not (in_doubt and snapshot.final and snapshot.belief is None):
-        return solution
-    evidence, step = snapshot.evidence, snapshot
-    for share in RETRACED_SHARES:
-        so_far = evidence.keyframes["id"] <= np.quantile(evidence.keyframes["id"], share)
-        step = replace(step, evidence=evidence.select(so_far), final=bool(so_far.all()))
-        retraced, _ = _solved(step)
-        step = replace(
-            step, current=retraced.ap_map, history=retraced.history, belief=retraced.belief
-        )
-    at_once, by_steps = solution.history, retraced.history
-    acquits = not at_once.suspect or by_steps.suspect < at_once.suspect
-    found_move = acquits and by_steps.moves.keys() > at_once.moves.keys()
-    settled = at_once.conflict and by_steps.suspect and not by_steps.conflict
-    return retraced if found_move or settled else solution
-
-
-def _solved(snapshot: Snapshot) -> tuple[Solution, bool]:
-    """Also whether a move may have been missed."""
-    roster = Roster.of(snapshot.evidence, snapshot.known, snapshot.history)
+    roster = Roster.of(snapshot.evidence, snapshot.known, history)
     frame, fitted = fit(snapshot, roster)
     if fitted is None:
         ap_map = _with_aps(snapshot, roster, frame, None, set())
-        return Solution(snapshot.generation, ap_map, snapshot.history), False
+        return Solution(snapshot.generation, ap_map, history)
 
-    review = Review(Account(snapshot, roster, frame, fitted))
-    account = review.outcome()
+    account, doubted = Review(Account(snapshot, roster, frame, fitted)).outcome()
     snapshot, roster, fitted = account.snapshot, account.roster, account.fitted
     misfitting = roster.current[account.misfit.unsound[roster.current]]
-    unsound = {roster.identities[index][0] for index in misfitting}
+    unsound = {roster.identities[index][0] for index in misfitting} | doubted
     ap_map = _with_aps(snapshot, roster, account.frame, fitted, unsound)
     ap_map = _with_trust(with_site_model(ap_map, roster, fitted), account.history)
-    solution = Solution(snapshot.generation, ap_map, account.history, fitted.belief)
-    return solution, review.in_doubt
+    return Solution(snapshot.generation, ap_map, account.history, fitted.belief)
 
 
 def _with_trust(ap_map: ApMap, history: History) -> ApMap:

@@ -109,8 +109,13 @@ class Problem:
         ranges = dataclasses.replace(ranges, knot=(np.cumsum(knots) - 1)[ranges.knot])
         return Problem(kept, ranges, self.ap_count, self.device_count), rows
 
-    def with_ranges(self, rows: Mask) -> Problem:
+    def with_ranges(self, rows: Ints | Mask) -> Problem:
         return dataclasses.replace(self, ranges=take(self.ranges, rows))
+
+    def with_aps(self, ap: Ints, ap_count: int) -> Problem:
+        """With each range taken to be of another AP."""
+        ranges = dataclasses.replace(self.ranges, ap=ap)
+        return dataclasses.replace(self, ranges=ranges, ap_count=ap_count)
 
     def coarsened(self, advance: Floats) -> Problem:
         """Keep one knot for each unit of `advance`, which is counted from the knot before."""

@@ -36,6 +36,7 @@ class Roster:
     evidence: Evidence  # its sightings index the identities
     known: tuple[AccessPoint, ...]  # for each identity, what was surveyed, guessed or loaded
     released: Mask  # the identities whose surveys are set aside
+    survey_of: Ints  # for each identity, whose survey holds it: its own, a swapped one, or -1
 
     @classmethod
     def of(cls, evidence: Evidence, known: Mapping[str, AccessPoint], history: History) -> Roster:
@@ -56,8 +57,20 @@ class Roster:
             for bssid, count in identities
         )
         relabelled = dataclasses.replace(evidence, bssids=bssids, sightings=sightings)
-        released = [ap.bssid in history.suspect and bool(ap.survey) for ap in entries]
-        return cls(tuple(identities), relabelled, entries, np.array(released, bool))
+        released = np.array(
+            [ap.bssid in history.suspect and bool(ap.survey) for ap in entries], bool
+        )
+        survey_of = np.where(released, -1, np.arange(len(entries)))
+        suspects = {bssids[index]: index for index in np.flatnonzero(released)}
+        for bssid, index in suspects.items():
+            survey_of[index] = suspects.get(history.swapped.get(bssid, ""), -1)
+        return cls(tuple(identities), relabelled, entries, released, survey_of)
+
+    @property
+    def credulous(self) -> Roster:
+        """With every survey taken as it stands."""
+        count = len(self.identities)
+        return dataclasses.replace(self, released=np.zeros(count, bool), survey_of=np.arange(count))
 
     @property
     def current(self) -> Ints:
@@ -65,6 +78,12 @@ class Roster:
         return np.array(
             list({bssid: i for i, (bssid, _) in enumerate(self.identities)}.values()), int
         )
+
+    @property
+    def source(self) -> Ints:
+        """For each identity, the index of its BSSID in the evidence as it came."""
+        first = {identity: index for index, identity in enumerate(self.identities)}
+        return np.array([first[bssid, 0] for bssid, _ in self.identities], int)
 
     def priors(self, origin: complex) -> Priors:
         surveyed_z_m = np.array([ap.survey_z if ap.survey else ap.z for ap in self.known], float)
@@ -75,10 +94,10 @@ class Roster:
             device_m = np.nan_to_num(self.evidence.keyframes["height_m"], nan=DEFAULT_HEIGHT_M)
             usual_m = max(float(device_m.max()), DEFAULT_HEIGHT_M) + ABOVE_DEVICES_M
             sigma_m = UNKNOWN_HEIGHT_SIGMA_M
-        surveyed_z_m[self.released] = np.nan
+        surveyed_z_m = np.append(surveyed_z_m, np.nan)[self.survey_of]
         places = as_points([_trusted_place(ap) for ap in self.known]) - origin
         return Priors(
-            place=np.where(self.released, np.nan, places),
+            place=np.append(places, np.nan)[self.survey_of],
             place_sigma_m=np.array([_sigma_m(ap) for ap in self.known]),
             z_m=np.where(np.isnan(surveyed_z_m), usual_m, surveyed_z_m),
             z_sigma_m=np.where(np.isnan(surveyed_z_m), sigma_m, SURVEY_SIGMA_M),
@@ -87,6 +106,10 @@ class Roster:
 
 def as_points(positions: list[tuple[float, float] | None]) -> Points:
     return np.array([complex(*at) if at else math.nan for at in positions], complex)
+
+
+def as_position(place: complex) -> tuple[float, float] | None:
+    return (float(place.real), float(place.imag)) if math.isfinite(place.real) else None
 
 
 def _trusted(evidence: Evidence, history: History) -> Evidence:

@@ -11,7 +11,7 @@ from ftm_localization.learning.joint.error_fit import ErrorFit
 from ftm_localization.learning.joint.fitting import Fitted
 from ftm_localization.learning.joint.roster import Roster
 from ftm_localization.learning.multipath import learn_multipath
-from ftm_localization.model.ap_map import ApMap, ApStatus
+from ftm_localization.model.ap_map import SURE, ApMap
 from ftm_localization.model.arrays import Floats, Mask
 from ftm_localization.model.bssid import bssid_number
 from ftm_localization.model.calibration import Device
@@ -22,7 +22,6 @@ from ftm_localization.model.multipath import MultipathLayer
 GUIDED_SIGMA_M, UNGUIDED_SIGMA_M = 0.3, 1.0
 # The fitted track takes up part of the noise, so residuals are narrower than errors.
 OVERFIT = 1.15
-SURE = (ApStatus.ANCHOR, ApStatus.SUSPECT, ApStatus.LOCATED)
 
 
 def with_site_model(ap_map: ApMap, roster: Roster, fitted: Fitted) -> ApMap:

@@ -26,6 +26,8 @@ ASSUMED_SPEED_M_S = 0.7
 # How far a guess from the closest passes may mislead.
 PASS_DOUBT_M = 2.5
 NEAREST_APS = 6
+# Ranges read long, so a sketch is scaled onto the anchors, within these bounds.
+SKETCH_SCALES = (0.6, 1.3)
 
 
 def cold_starts(full: Problem, priors: Priors, guesses: Points) -> Iterator[Hypothesis]:
@@ -71,7 +73,7 @@ def _device_offsets(problem: Problem) -> Floats:
     return offsets_m
 
 
-def least_sums_m(blank: Hypothesis, heard: Mask) -> Floats:
+def _least_sums_m(blank: Hypothesis, heard: Mask) -> Floats:
     """Bounds on the distances between the heard APs, infinite for those never heard together.
 
     Two ranges taken at once sum to no less than the distance between their APs, and to about that
@@ -94,7 +96,7 @@ def least_sums_m(blank: Hypothesis, heard: Mask) -> Floats:
 
 def sketch_of(blank: Hypothesis, heard: Mask) -> Points:
     """The APs' layout by multidimensional scaling, up to a similarity."""
-    distance_m, count = shortest_path(least_sums_m(blank, heard), directed=False), int(heard.sum())
+    distance_m, count = shortest_path(_least_sums_m(blank, heard), directed=False), int(heard.sum())
     # APs that only a device's motion links are taken to be far apart.
     distance_m[np.isinf(distance_m)] = 1.5 * distance_m[np.isfinite(distance_m)].max() + 10.0
 
@@ -121,18 +123,11 @@ def _anchored(sketch: Points, heard: Mask, priors: Priors, wheeled: bool) -> Ite
         yield from (sketch, sketch.conj())[: 1 + wheeled]
         return
     target = priors.place[given]
-    layouts = [laid_onto(sketch[given], target, mirrored)(sketch) for mirrored in (False, True)]
+    fits = (
+        Similarity.plausible(sketch[given], target, way, SKETCH_SCALES) for way in (False, True)
+    )
+    layouts = [fit(sketch) for fit in fits]
     misfits_m = [abs(layout[given] - target).mean() for layout in layouts]
     for way in np.argsort(misfits_m):
         if misfits_m[way] < 2 * min(misfits_m) + 1.0:
             yield dragged(layouts[way], layouts[way][given], target)
-
-
-def laid_onto(sketched: Points, target: Points, mirrored: bool) -> Similarity:
-    """Ranges read long, so a sketch is scaled too, unless the scale would be absurd."""
-    fit = Similarity.fitted(sketched, target, mirrored=mirrored, scaled=True)
-    return (
-        fit
-        if 0.6 < abs(fit.factor) < 1.3
-        else Similarity.fitted(sketched, target, mirrored=mirrored)
-    )

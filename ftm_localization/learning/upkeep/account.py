@@ -13,15 +13,18 @@ from ftm_localization.learning.joint.belief import Belief
 from ftm_localization.learning.joint.estimate import AP_SIZE, OFFSET, Estimate, Z
 from ftm_localization.learning.joint.fitting import Fitted, fit
 from ftm_localization.learning.joint.frame import Frame
+from ftm_localization.learning.joint.geometry import Similarity
 from ftm_localization.learning.joint.hypothesis import COARSE, Hypothesis
 from ftm_localization.learning.joint.objective import Objective, minimize
 from ftm_localization.learning.joint.places import LEAST_PLACES
 from ftm_localization.learning.joint.rivals import Rivals
-from ftm_localization.learning.joint.roster import Identity, Roster
+from ftm_localization.learning.joint.roster import Identity, Roster, as_position
 from ftm_localization.learning.snapshot import Snapshot
+from ftm_localization.learning.upkeep.detours import detour_cost
 from ftm_localization.learning.upkeep.misfit import Misfit
+from ftm_localization.learning.upkeep.rarity import MISTAKE_COST, mistakes, moves_cost, odd_offsets
 from ftm_localization.model.ap_map import AccessPoint
-from ftm_localization.model.arrays import Mask
+from ftm_localization.model.arrays import Ints, Mask
 
 COMPARISON_STEPS, COMPARISON_TOLERANCE = 12, 0.2
 SEARCH_TRIALS = 40.0
@@ -52,6 +55,11 @@ class Account:
             self.misfit.odd_keyframes.mean() > WRECKED_SHARE
             and np.median(self.fitted.hypothesis.places_heard_from()) >= LEAST_PLACES
         )
+
+    @property
+    def sound(self) -> bool:
+        """Whether its misfits are as few as walls leave."""
+        return bool(self.misfit.odd_keyframes.mean() < WRECKED_SHARE / 2)
 
     def under(self, history: History, start: Belief | None, final: bool = False) -> Account | None:
         """Fit again, warm or cold. There is no fit if nothing is tied to the frame any more."""
@@ -108,29 +116,92 @@ class Account:
         )
         return self.under(self.history, replace(belief, effort=effort), final) or self
 
-    def gain_over(self, other: Account, bssid: str) -> float:
-        """How much better, as a log-likelihood, this fits than one with a move less of the AP."""
-        fitted, theirs = self.fitted, other.fitted.belief
-        if not np.array_equal(fitted.belief.keyframe_id, theirs.keyframe_id):
-            return -np.inf
-        index = {identity: at for at, identity in enumerate(theirs.identities)}
-        latest = {name: at for (name, _), at in index.items()}
-        same = [index.get(identity, latest[identity[0]]) for identity in self.roster.identities]
-        shift = theirs.origin - fitted.belief.origin
-        track = theirs.estimate.track + np.array([shift, 0])
-        estimate = Estimate(track, theirs.estimate.aps[same], theirs.estimate.devices)
-        estimate = estimate.with_ap_places(estimate.ap_places + shift)
+    def concluding(self, history: History) -> Account:
+        """With a history that needs no other fit."""
+        return replace(self, snapshot=replace(self.snapshot, history=history))
 
-        own = impartial(fitted)
-        rival = replace(own, problem=fitted.full, estimate=estimate).on(own.problem)
-        objective = yardstick(own, np.array([name != bssid for name, _ in self.roster.identities]))
-        return settled(objective, rival.estimate)[0] - settled(objective, own.estimate)[0]
+    def amended(self, history: History) -> Account:
+        """Under a slightly other history. An AP whose move is withdrawn takes its later place."""
+        if history == self.history:
+            return self
+        merged = {
+            history.latest(bssid): self.place_of((bssid, count))
+            for bssid, count in self.roster.identities
+            if count > history.latest(bssid)[1]
+        }
+        start = self.start(places=merged) if merged else self.fitted.belief
+        other = self.under(history, start) or self
+        return other.searched() if merged else other
+
+    def position_of(self, place: complex) -> tuple[float, float] | None:
+        """In the map's frame."""
+        return as_position(place + self.fitted.belief.origin)
+
+    def place_of(self, identity: Identity) -> complex:
+        return complex(
+            self.fitted.belief.estimate.ap_places[self.roster.identities.index(identity)]
+        )
+
+    def lead_over(self, other: Account) -> float:
+        """How much likelier this is than an account with other moves or suspects."""
+        return self._gain_over(other) + other._rarity - self._rarity
+
+    @property
+    def _rarity(self) -> float:
+        places = self.fitted.belief.estimate.ap_places
+        surveys = mistakes(len(self.history.suspect), len(self.history.swapped))
+        surveys += odd_offsets(self.fitted.belief.estimate, self.fitted.hypothesis.priors)
+        return moves_cost(self.roster.identities, places) + MISTAKE_COST * surveys
+
+    def _gain_over(self, other: Account) -> float:
+        own, theirs = self.fitted, other.fitted
+        if not np.array_equal(own.belief.keyframe_id, theirs.belief.keyframe_id):
+            return -np.inf
+        # Both are judged on the same knots and ranges, and differ in which AP each range is of.
+        coarse = own.hypothesis.resampled(own.full, COARSE)
+        (rows, their_rows), count = _shared_rows(self, other), theirs.full.ap_count
+        shared = coarse.problem.with_ranges(rows)
+        pairs = shared.with_aps(shared.ranges.ap * count + theirs.full.ranges.ap[their_rows], 0)
+        pairs, noise = pairs.merged(), coarse.noise.impartial()
+        own_ap, their_ap = np.divmod(pairs.ranges.ap, count)
+        first = replace(coarse, problem=pairs.with_aps(own_ap, own.full.ap_count), noise=noise)
+        second = theirs.hypothesis.on(pairs.with_aps(their_ap, count))
+        estimate = Similarity(1, theirs.belief.origin - own.belief.origin).of_estimate(
+            second.estimate
+        )
+        second = Hypothesis(second.problem, estimate, noise, other.roster.priors(own.belief.origin))
+        objectives = yardstick(first), yardstick(second)
+        weight = (objectives[0].weight + objectives[1].weight) / 2
+        own_cost, their_cost = (
+            settled(replace(objective, weight=weight, motion=objectives[0].motion), each.estimate)[
+                0
+            ]
+            for objective, each in zip(objectives, (first, second))
+        )
+        return their_cost - own_cost
 
 
 @dataclass(frozen=True, eq=False)
 class Finding:
     account: Account  # under a new conclusion
     gain: float  # over the account without it, less what so rare an event must gain
+    in_full: bool = False  # whether the account and its rivals have had a full search
+    doubted: frozenset[str] = frozenset()  # APs whose moves fell just short of being believed
+
+    @property
+    def conclusive(self) -> bool:
+        return self.in_full and self.account.sound
+
+
+def _shared_rows(*accounts: Account) -> tuple[Ints, Ints]:
+    """The ranges that two fits of the same keyframes both use, and their rows in each."""
+    count = len(accounts[0].snapshot.evidence.bssids)
+    one, other = (
+        each.fitted.full.ranges.knot * count + each.roster.source[each.fitted.full.ranges.ap]
+        for each in accounts
+    )
+    _, rows, other_rows = np.intersect1d(one, other, return_indices=True)
+    return rows, other_rows
 
 
 def impartial(fitted: Fitted) -> Hypothesis:
@@ -139,11 +210,12 @@ def impartial(fitted: Fitted) -> Hypothesis:
     return replace(coarse, problem=coarse.problem.merged(), noise=coarse.noise.impartial())
 
 
-def yardstick(hypothesis: Hypothesis, aps: Mask | None = None) -> Objective:
+def yardstick(hypothesis: Hypothesis) -> Objective:
     """One cost for rival accounts. An offset would hide a wrong place, so only places are free."""
-    return hypothesis.objective(hypothesis.free(aps, OFFSET, 2), even=True)
+    return hypothesis.objective(hypothesis.free(None, OFFSET, 2), even=True)
 
 
 def settled(objective: Objective, start: Estimate) -> tuple[float, Estimate]:
     best = minimize(objective, start, COMPARISON_STEPS, COMPARISON_TOLERANCE)
-    return best.cost, best.estimate
+    detours = detour_cost(best.prediction.error_m, best.prediction.distance_m)
+    return best.cost + float(objective.weight @ detours), best.estimate

@@ -9,32 +9,34 @@ from functools import partial
 import numpy as np
 
 from ftm_localization.learning.history import ALWAYS, History, lasts
-from ftm_localization.learning.joint.site_model import SURE
-from ftm_localization.learning.upkeep import devices, moves, references, surveys
+from ftm_localization.learning.upkeep import audit, carried, devices, moves, references, surveys
 from ftm_localization.learning.upkeep.account import Account, Finding
-from ftm_localization.learning.upkeep.companions import companions
-from ftm_localization.learning.upkeep.misfit import LEAST_MISFITS
+from ftm_localization.learning.upkeep.docket import MOST_TRIALS, Docket
+from ftm_localization.learning.upkeep.misfit import GROWTH, LEAST_MISFITS
+from ftm_localization.learning.upkeep.onlooker import set_aside
+from ftm_localization.learning.upkeep.rarity import NEAR_MISS
+from ftm_localization.model.ap_map import SURE
 
 # These bound the work of one solve. What is left waits for the next.
 MOST_ROUNDS, MOST_SUSPECTS = 4, 2
-# New evidence earns trials, so their load stays level however badly a site's ranges fit.
-KEYFRAMES_PER_TRIAL, MOST_TRIALS, COLD_TRIALS = 25, 12, 6
+COLD_TRIALS = 6
 LEAST_RANGES = 80
-# A conclusion is questioned again after this many keyframes.
-APPEAL_KEYFRAMES = 60
-NEAR_MISS = 0.75 * moves.DECISIVE_GAIN
+# So many new keyframes with an odd range call for an audit.
+AUDIT_KEYFRAMES = 40
+# Moves that only make up for a wrong survey gain less than this, as a log-likelihood.
+BEYOND_DOUBT = 80.0
 
 
 class Review:
     """Costly trials are made only for misfits that have not been looked into yet."""
 
     def __init__(self, account: Account) -> None:
-        self._account, self._examined = account, dict(account.history.examined)
-        self._asked: set[str] = set()
-        self._nearly_moved = self._weakly_accused = False
-        self._next_id = int(account.snapshot.evidence.keyframes["id"].max()) + 1
         before, now = account.snapshot.belief, account.fitted.belief
-        self._whole = before is None or account.snapshot.final
+        self._account, self._whole = account, before is None or account.snapshot.final
+        next_id = int(account.snapshot.evidence.keyframes["id"].max()) + 1
+        self._docket = Docket(account.history.examined, next_id, self._whole)
+        self._asked: set[str] = set()
+        self._audited = False
         self._restarted = self._whole
         self._searched = np.ones(len(now.identities), bool)
         if before:
@@ -43,63 +45,107 @@ class Review:
             self._searched = searched != now.effort.searched_places
         given = account.fitted.hypothesis.priors.given | account.roster.released
         self._anchors_due = self._restarted or bool((self._searched & given).any())
+        self._anchors_settled = False
 
-    def outcome(self) -> Account:
-        before = self._account.history
+    def outcome(self) -> tuple[Account, set[str]]:
+        """Also the APs that may have been moved."""
+        searched_under = self._account.history
         self._hear_appeals()
         for _ in range(MOST_ROUNDS):
             self._asked.clear()
-            self._nearly_moved = False
-            best = max(self._findings(), key=lambda finding: finding.gain, default=None)
+            best = max(self._findings(), key=lambda f: (f.conclusive, f.gain), default=None)
             if best is None:
                 break
-            self._account = best.account.searched()
+            self._accept(best)
+            searched_under = best.account.history if best.in_full else searched_under
             self._hear_appeals()
-        if self._whole and self._account.history != before:
+        if self._whole and self._account.history != searched_under:
             self._account = self._account.searched(final=True)
-        self._examined.update(dict.fromkeys(self._asked, self._next_id))
-        history = replace(self._account.history, examined=self._examined)
-        return replace(self._account, snapshot=replace(self._account.snapshot, history=history))
+        for question in self._asked:
+            self._docket.close(question)
+        history = replace(self._account.history, examined=self._docket.examined)
+        return self._account.concluding(history), self._docket.doubted
 
-    @property
-    def in_doubt(self) -> bool:
-        """Whether the outcome may hide a move, or blame an anchor for one."""
-        return self._nearly_moved or self._weakly_accused or self._account.wrecked
+    def _accept(self, finding: Finding) -> None:
+        before, self._account = self._account.history, finding.account
+        self._anchors_settled = finding.conclusive
+        self._docket.doubt_only(finding.doubted)
+        if not finding.in_full:
+            self._account = self._account.searched()
+            for bssid in finding.account.history.moves:
+                if self._account.history.latest(bssid) > before.latest(bssid):
+                    self._account = moves.exchanged(self._account, bssid)
+        elif self._account.history.suspect != before.suspect:
+            # In a map that was bent to a wrong survey, a fixed AP may have looked carried.
+            for bssid in before.carried:
+                self._docket.reopen(f"ap {bssid}")
+            self._adopt(carried.pardoned(self._account))
 
     def _findings(self) -> Iterator[Finding]:
-        account, misfit = self._account, self._account.misfit
-        cold = (
-            self._restarted
-            and account.wrecked
-            and (self._whole or self._trials_left >= COLD_TRIALS)
-        )
+        cold = self._restarted and self._account.wrecked and self._docket.has_trials(COLD_TRIALS)
         # These faults make every AP look wrong, so they are ruled out first.
         finding = self._companion() or self._other_frame() or self._bad_references()
-        finding = finding or self._bad_device(cold)
-        if finding:
+        if finding := finding or self._bad_device(cold):
             yield finding
             return
-        explained = displaced = False
+        if finding := self._audit():
+            yield finding
+            if finding.conclusive and finding.gain > BEYOND_DOUBT:
+                return
+        if cold and (finding := self._wrong_anchors()):
+            yield finding
+            if finding.conclusive:
+                return
+        findings, displaced = self._single_aps(cold)
+        yield from findings
+        explained = any(map(self._explains, findings))
+        if not cold and (finding := self._wrong_anchors(displaced, explained)):
+            yield finding
+
+    def _single_aps(self, cold: bool) -> tuple[list[Finding], bool]:
+        """Also whether one of them is not where it was given."""
+        account, findings, displaced = self._account, list[Finding](), False
         for ap in self._suspects():
-            if not self._affords(COLD_TRIALS if cold else 1):
+            if any(map(self._explains, findings)):
                 break
-            self._asked.add(self._question(ap))
-            onlooker = moves.set_aside(account, ap, cold)
-            if onlooker is None:
-                continue
-            displaced |= surveys.displaced(account, ap, onlooker)
-            finding = moves.moved_or_carried(account, ap, onlooker)
-            self._nearly_moved |= bool(finding and finding.gain > -NEAR_MISS)
-            if finding and finding.gain > 0:
-                yield finding
-                if explained := finding.account.misfit.share <= misfit.share / 4:
-                    break
-        if self._anchors_due or displaced:
-            thorough = self._restarted and not explained
-            affordable = partial(self._affords, COLD_TRIALS)
-            if finding := surveys.contradicted(account, thorough, displaced, affordable):
-                self._weakly_accused |= finding.gain < surveys.MISTAKE_COST
-                yield finding
+            if not self._docket.spend(COLD_TRIALS if cold else 1):
+                break
+            bssid = account.roster.identities[ap][0]
+            self._asked.add(f"ap {bssid}")
+            if onlooker := set_aside(account, ap, cold):
+                displaced |= surveys.displaced(account, ap, onlooker)
+                finding = carried.restless(onlooker, bssid) or moves.moved(account, ap, onlooker)
+                if finding and finding.gain > 0:
+                    findings.append(finding)
+                elif finding and finding.gain > -NEAR_MISS:
+                    self._docket.doubt(bssid)
+        return findings, displaced
+
+    def _explains(self, finding: Finding) -> bool:
+        mended = finding.account.misfit.share <= self._account.misfit.share / 4
+        return mended and finding.account.sound
+
+    def _audit(self) -> Finding | None:
+        """Once in a review, when enough odd ranges have come in since the last audit."""
+        misfit = self._account.misfit
+        odd_ids = misfit.keyframe_id[misfit.odd_keyframes]
+        new = (odd_ids >= self._docket.since("audit")).sum()
+        due = self._whole or new >= max(AUDIT_KEYFRAMES, GROWTH * (len(odd_ids) - new))
+        if self._audited or not due:
+            return None
+        self._audited = True
+        self._docket.close("audit")
+        finding = audit.audited(self._account)
+        for bssid in finding.doubted:
+            self._docket.doubt(bssid)
+        return finding if finding.gain > 0 else None
+
+    def _wrong_anchors(self, displaced: bool = False, explained: bool = False) -> Finding | None:
+        if self._anchors_settled or not (self._anchors_due or displaced):
+            return None
+        thorough = self._restarted and not explained
+        affordable = partial(self._docket.spend, COLD_TRIALS)
+        return surveys.contradicted(self._account, thorough, displaced, affordable)
 
     def _other_frame(self) -> Finding | None:
         misfitting = self._account.misfit.unsound.any() or self._account.wrecked
@@ -108,16 +154,17 @@ class Review:
 
     def _companion(self) -> Finding | None:
         account = self._account
-        for ap in companions(account.fitted.full.ranges) if self._searched.any() else ():
-            bssid = account.roster.identities[ap][0]
-            history = account.history.with_carried(bssid, ALWAYS).acquitted()
-            if other := account.under(history, None):
+        for ap in carried.companions(account.fitted.full.ranges) if self._searched.any() else ():
+            known = account.roster.known[ap]
+            history = account.history.with_carried(known.bssid, ALWAYS).acquitted()
+            if not known.survey and (other := account.under(history, None)):
                 return Finding(other, np.inf)
         return None
 
     def _bad_references(self) -> Finding | None:
         doubtful, misfit = references.doubted(self._account), self._account.misfit
-        if (doubtful & (misfit.keyframe_id >= self._since("references"))).sum() < LEAST_MISFITS:
+        news = doubtful & (misfit.keyframe_id >= self._docket.since("references"))
+        if news.sum() < LEAST_MISFITS:
             return None
         self._asked.add("references")
         return references.misreferenced(self._account, doubtful)
@@ -126,34 +173,21 @@ class Review:
         """The APs with the most new misfits, of those heard for long enough to have had a place."""
         misfit, current = self._account.misfit, self._account.snapshot.current.by_bssid
         bssids, ap = self._account.roster.evidence.bssids, misfit.problem.ranges.ap
-        since = np.array([self._since(self._question(each)) for each in range(len(bssids))])
+        since = np.array([self._docket.since(f"ap {bssid}") for bssid in bssids])
         news = misfit.news(misfit.blamed, ap, since)
         # Long ranges are mostly walls, so they get only spare trials, against a place thought sure.
-        if self._whole or self._trials_left > MOST_TRIALS / 2:
+        if self._docket.has_trials(MOST_TRIALS / 2):
             sure = [self._whole or (b in current and current[b].status in SURE) for b in bssids]
             news += misfit.news(misfit.shadowed, ap, since) * sure / 2
         news *= self._whole | (np.bincount(ap, minlength=len(bssids)) >= LEAST_RANGES)
         return [int(each) for each in np.argsort(-news)[:MOST_SUSPECTS] if news[each]]
-
-    def _question(self, ap: int) -> str:
-        return f"ap {self._account.roster.evidence.bssids[ap]}"
-
-    @property
-    def _trials_left(self) -> float:
-        return min((self._next_id - self._since("trials")) / KEYFRAMES_PER_TRIAL, MOST_TRIALS)
-
-    def _affords(self, trials: int) -> bool:
-        left = self._trials_left - trials
-        if left >= 0 and not self._whole:
-            self._examined["trials"] = self._next_id - round(left * KEYFRAMES_PER_TRIAL)
-        return left >= 0 or self._whole
 
     def _bad_device(self, cold: bool) -> Finding | None:
         account, misfit = self._account, self._account.misfit
         names, findings = account.roster.evidence.devices, []
         if account.fitted.full.present.sum() < 2:
             return devices.reversed_verdict(account) if self._restarted else None
-        since = np.array([self._since(f"device {name}") for name in names])
+        since = np.array([self._docket.since(f"device {name}") for name in names])
         news = misfit.news(misfit.odd, misfit.problem.ranges.device, since)
         runs = {int(each): devices.worst_run(account, int(each)) for each in np.flatnonzero(news)}
         for device in sorted(runs, key=lambda each: -len(runs[each]))[:MOST_SUSPECTS]:
@@ -170,31 +204,11 @@ class Review:
             if self._searched.any() or self._whole:
                 self._adopt(moves.revised(self._account, bssid))
         for bssid, spans in history.carried.items():
-            if lasts(spans) and self._appeal_due(f"carried {bssid}"):
-                self._adopt(moves.rested(self._account, bssid))
+            if lasts(spans) and self._docket.appeal_due(f"carried {bssid}"):
+                self._adopt(carried.rested(self._account, bssid))
         for name, spans in history.distrusted.items():
-            if lasts(spans) and self._appeal_due(f"distrusted {name}"):
+            if lasts(spans) and self._docket.appeal_due(f"distrusted {name}"):
                 self._adopt(devices.mended(self._account, name))
 
     def _adopt(self, history: History) -> None:
-        account = self._account
-        if history != account.history:
-            places = account.fitted.belief.estimate.ap_places
-            # An AP whose move is withdrawn has stood at its later place all along.
-            merged = {
-                (bssid, count - 1): complex(place)
-                for (bssid, count), place in zip(account.roster.identities, places)
-                if count > len(history.moves.get(bssid, ()))
-            }
-            start = account.start(places=merged) if merged else account.fitted.belief
-            other = account.under(history, start) or account
-            self._account = other.searched() if merged else other
-
-    def _appeal_due(self, question: str) -> bool:
-        due = self._next_id >= self._since(question) + APPEAL_KEYFRAMES
-        if due:
-            self._examined[question] = self._next_id
-        return due
-
-    def _since(self, question: str) -> int:
-        return 0 if self._whole else self._examined.get(question, 0)
+        self._account = self._account.amended(history)

@@ -9,9 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from ftm_localization.learning.history import History, lasts
-from ftm_localization.learning.joint.site_model import SURE
 from ftm_localization.learning.snapshot import Snapshot
-from ftm_localization.model.ap_map import AccessPoint, ApStatus
+from ftm_localization.model.ap_map import SURE, AccessPoint, ApStatus
 
 # If the sure APs have shifted further, places from the map before are of another frame.
 SAME_FRAME_M = 1.5

@@ -9,7 +9,7 @@ from scipy.spatial import cKDTree
 
 from ftm_localization.learning.evidence import Evidence
 from ftm_localization.learning.joint.belief import Belief
-from ftm_localization.model.ap_map import AccessPoint
+from ftm_localization.model.ap_map import SURE, AccessPoint
 
 # Even a device that asks few APs at a time asks the nearest ones, and hears them this far.
 NEAREST_APS, IN_REACH_M = 2, 10.0
@@ -44,7 +44,9 @@ def vanished(aps: Sequence[AccessPoint], evidence: Evidence, belief: Belief) -> 
     answered = np.isin(keyframe * len(heard_s) + own[ap], pairs)
     since = keyframes["stamp_s"][keyframe] > last_s[ap]
     answers, asked, missed = (np.bincount(ap, x, len(placed)) for x in (answered, ~since, since))
-    gone = missed * (answers + 1) / (asked + 2) > LEAST_MISSED
+    # An AP whose place is unsure may never have been there, unless it answered from there.
+    sure = np.array([ap.status in SURE for ap in placed])
+    gone = missed * (answers + sure) / (asked + 2) > LEAST_MISSED
     # The passes that missed an AP may be evicted, and it stays vanished until it is heard.
     gone |= silent & [ap.vanished for ap in placed]
     return {placed[at].bssid for at in np.flatnonzero(gone)}

@@ -1,0 +1,128 @@
+"""Moves that have folded the map, found on a track that only the anchors shaped.
+
+A fit bends to a moved AP until little misfit is left to point at it, or the misfit points at
+others. The anchors' track is rough, but no other AP can have misled it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ftm_localization.learning.history import ALWAYS, History, Move
+from ftm_localization.learning.joint.roster import Roster
+from ftm_localization.learning.upkeep import moves
+from ftm_localization.learning.upkeep.account import Account, Finding
+from ftm_localization.learning.upkeep.onlooker import Onlooker
+from ftm_localization.learning.upkeep.rarity import MOVE_COST, NEAR_MISS
+
+# Most keyframes must hear this many anchors, or their track says nothing.
+LEAST_ANCHORS, COVERED_SHARE = 2, 0.7
+# On a larger site the other APs hold a track, and one that moved shows as a misfit.
+MOST_APS = 24
+MOST_TRIED = 3
+# On the rough track, an AP that stood still often saves this much by a move.
+LEAST_SAVED = 18.0
+# Of what the likeliest move saves. A lesser one is left until the fit is sound again.
+LEAST_SHARE = 0.15
+# A quick trial fits worse than a searched one. This share of what the move saved makes up for it.
+PROMISE = 0.5
+
+
+def audited(account: Account) -> Finding:
+    """With the latest moves and the suspect anchors decided afresh, if that gains anything."""
+    history, unchanged = account.history.acquitted(), Finding(account, 0.0)
+    for bssid in account.history.moves:
+        history = moves.reopened(account, history, bssid)
+    witness = _by_anchors(account, history)
+    if witness is None or witness.wrecked:
+        return unchanged
+    onlookers = _onlookers(witness, history)
+    likely = _likeliest(onlookers)
+    if not likely or (account.sound and set(likely) == account.history.moves.keys()):
+        return unchanged
+    trial = _with_moves(witness, history, onlookers, likely)
+    # All but one of the moves may yet be withdrawn.
+    allowance, promise = MOVE_COST * (len(likely) - 1), PROMISE * onlookers[likely[0]].split.saved
+    if trial is None or trial.lead_over(account) + allowance + promise < 0:
+        return unchanged
+    trial = trial.searched()
+    if trial.lead_over(account) + allowance < -MOVE_COST / 2:
+        return unchanged
+    trial, doubted = _sifted(trial.searched(final=True), likely)
+    lead = trial.lead_over(account)
+    # With the same conclusions, it is a layout that the search had missed.
+    if lead > (MOVE_COST if trial.history == account.history else 0.0):
+        return Finding(trial, lead, in_full=True, doubted=frozenset(doubted))
+    if lead > -NEAR_MISS:
+        doubted |= trial.history.moves.keys() - account.history.moves.keys()
+    return replace(unchanged, doubted=frozenset(doubted))
+
+
+def _by_anchors(account: Account, history: History) -> Account | None:
+    known, evidence = account.snapshot.known, account.snapshot.evidence
+    surveyed = {bssid for bssid, ap in known.items() if ap.survey and bssid not in history.moves}
+    anchors = np.isin(evidence.bssids, list(surveyed))
+    in_view = np.bincount(evidence.sightings["keyframe"], anchors[evidence.sightings["ap"]])
+    if not 3 <= anchors.sum() < len(anchors) <= MOST_APS:
+        return None
+    if (in_view >= LEAST_ANCHORS).mean() < COVERED_SHARE:
+        return None
+    aside = {bssid: ALWAYS for bssid in evidence.bssids if bssid not in surveyed}
+    return account.under(replace(history, carried={**history.carried, **aside}), None)
+
+
+def _onlookers(witness: Account, history: History) -> dict[str, Onlooker]:
+    roster = Roster.of(witness.snapshot.evidence, witness.snapshot.known, history)
+    onlookers = {
+        roster.identities[ap][0]: Onlooker.of(witness, roster.evidence, ap, 0.0)
+        for ap in roster.current
+        if not roster.known[ap].survey
+    }
+    return {bssid: onlooker for bssid, onlooker in onlookers.items() if onlooker}
+
+
+def _likeliest(onlookers: dict[str, Onlooker]) -> list[str]:
+    saved = {bssid: each.split.saved for bssid, each in onlookers.items() if each.suggests_move}
+    least = max(LEAST_SAVED, LEAST_SHARE * max(saved.values(), default=0.0))
+    ranked = sorted(saved, key=saved.__getitem__, reverse=True)
+    return [bssid for bssid in ranked[:MOST_TRIED] if saved[bssid] > least]
+
+
+def _with_moves(
+    witness: Account, history: History, onlookers: dict[str, Onlooker], likely: list[str]
+) -> Account | None:
+    places = {history.latest(bssid): each.split.single.place for bssid, each in onlookers.items()}
+    for bssid in likely:
+        split = onlookers[bssid].split
+        places[history.latest(bssid)] = split.before.place
+        history = history.with_move(bssid, Move(split.keyframe_id, None))
+        places[history.latest(bssid)] = split.after.place
+    return witness.under(history, witness.start(places=places))
+
+
+def _sifted(trial: Account, likely: list[str]) -> tuple[Account, set[str]]:
+    """Keep the moves that the others leave enough to explain. Also those that just fall short."""
+    tried, doubted = {bssid: trial.history.latest(bssid) for bssid in likely}, set()
+    for bssid in likely:
+        trial = trial.amended(moves.revised(trial, bssid))
+    if trial.history.latest(likely[0]) == tried[likely[0]]:
+        trial = moves.exchanged(trial, likely[0])
+    for bssid in reversed(likely):
+        if trial.history.latest(bssid) != tried[bssid]:
+            continue
+        history = trial.history.unmoved(bssid)
+        ends = trial.place_of(history.latest(bssid)), trial.place_of(tried[bssid])
+        starts = (trial.start(places={history.latest(bssid): place}) for place in ends)
+        others = (trial.under(history, start) or trial for start in starts)
+        unmoved = min(others, key=trial.lead_over).searched()
+        lead = trial.lead_over(unmoved)
+        if lead > 0 or unmoved.history != history:
+            move = Move(trial.history.moves[bssid][-1].keyframe_id, trial.position_of(ends[0]))
+            trial = trial.concluding(history.with_move(bssid, move))
+            continue
+        trial = unmoved
+        if lead > -NEAR_MISS:
+            doubted.add(bssid)
+    return trial, doubted
