@@ -191,7 +191,8 @@ def test_every_conclusion_is_saved():
         carried={HOTSPOT: ((0, 7), (9, FOREVER))},
         distrusted={"bad": ((3, FOREVER),)},
         misreferenced={"robot": ((4, 8),)},
-        suspect=frozenset([ANCHOR.bssid]),
+        suspect=frozenset([ANCHOR.bssid, AP.bssid]),
+        swapped={ANCHOR.bssid: AP.bssid, AP.bssid: ANCHOR.bssid},
         conflict=frozenset(SITE.anchors.by_bssid),
     )
     assert Memory.from_arrays(Memory(history=history).to_arrays()).history == history

@@ -59,11 +59,15 @@ class Search:
     def sweep(self, aps: Mask) -> None:
         """Visit the APs, and again those around any that have moved."""
         placeable = self.hypothesis.places_heard_from() >= LEAST_PLACES
+        before = self.hypothesis.estimate.ap_places
         for _ in range(MOST_SWEEPS):
-            before = self.hypothesis.estimate.ap_places
+            earlier, before = before, self.hypothesis.estimate.ap_places
             self.visit(np.flatnonzero(aps & self._heard & placeable))
-            moved = np.flatnonzero(abs(self.hypothesis.estimate.ap_places - before) > DISTINCT_M)
-            if not len(moved):
+            places = self.hypothesis.estimate.ap_places
+            moved = np.flatnonzero(abs(places - before) > DISTINCT_M)
+            # APs that only went back are torn between two places, which says nothing of the rest.
+            if (abs(places - earlier)[moved] <= DISTINCT_M).all():
+                self.rivals.gap[moved] = 0.0
                 return
             aps = np.isin(
                 range(len(aps)), [self._nearest(ap)[:NEIGHBOURHOOD] for ap in moved.tolist()]
