@@ -22,7 +22,14 @@ from ftm_localization.learning.joint.roster import Identity, Roster, as_position
 from ftm_localization.learning.snapshot import Snapshot
 from ftm_localization.learning.upkeep.detours import detour_cost
 from ftm_localization.learning.upkeep.misfit import Misfit
-from ftm_localization.learning.upkeep.rarity import MISTAKE_COST, mistakes, moves_cost, odd_offsets
+from ftm_localization.learning.upkeep.rarity import (
+    CHANGE_COST,
+    MISTAKE_COST,
+    mistakes,
+    moves_cost,
+    odd_offsets,
+)
+from ftm_localization.learning.upkeep.revisits import Change, changes
 from ftm_localization.model.ap_map import AccessPoint
 from ftm_localization.model.arrays import Ints, Mask
 
@@ -47,6 +54,14 @@ class Account:
     def misfit(self) -> Misfit:
         fitted, belief = self.fitted, self.fitted.belief
         return Misfit.of(fitted.full, belief.keyframe_id, fitted.best.prediction, belief.noise)
+
+    @cached_property
+    def changes(self) -> dict[str, Change]:
+        """Of the APs at their latest places."""
+        found = changes(self.fitted)
+        return {
+            self.roster.identities[ap][0]: found[ap] for ap in self.roster.current if ap in found
+        }
 
     @cached_property
     def wrecked(self) -> bool:
@@ -151,7 +166,8 @@ class Account:
         places = self.fitted.belief.estimate.ap_places
         surveys = mistakes(len(self.history.suspect), len(self.history.swapped))
         surveys += odd_offsets(self.fitted.belief.estimate, self.fitted.hypothesis.priors)
-        return moves_cost(self.roster.identities, places) + MISTAKE_COST * surveys
+        unexplained = sum(min(change.evidence, CHANGE_COST) for change in self.changes.values())
+        return moves_cost(self.roster.identities, places) + MISTAKE_COST * surveys + unexplained
 
     def _gain_over(self, other: Account) -> float:
         own, theirs = self.fitted, other.fitted

@@ -22,8 +22,9 @@ LEAST_ANCHORS, COVERED_SHARE = 2, 0.7
 # On a larger site the other APs hold a track, and one that moved shows as a misfit.
 MOST_APS = 24
 MOST_TRIED = 3
-# On the rough track, an AP that stood still often saves this much by a move.
-LEAST_SAVED = 18.0
+# On the rough track, an AP that stood still often saves this much by a move, and seldom
+# the second.
+LEAST_SAVED, CERTAIN_SAVED = 18.0, 60.0
 # Of what the likeliest move saves. A lesser one is left until the fit is sound again.
 LEAST_SHARE = 0.15
 # A quick trial fits worse than a searched one. This share of what the move saved makes up for it.
@@ -38,17 +39,14 @@ def audited(account: Account) -> Finding:
     witness = _by_anchors(account, history)
     if witness is None or witness.wrecked:
         return unchanged
-    onlookers = _onlookers(witness, history)
+    onlookers = _onlookers(account, witness, history)
     likely = _likeliest(onlookers)
     if not likely or (account.sound and set(likely) == account.history.moves.keys()):
         return unchanged
     trial = _with_moves(witness, history, onlookers, likely)
-    # All but one of the moves may yet be withdrawn.
-    allowance, promise = MOVE_COST * (len(likely) - 1), PROMISE * onlookers[likely[0]].split.saved
-    if trial is None or trial.lead_over(account) + allowance + promise < 0:
-        return unchanged
-    trial = trial.searched()
-    if trial.lead_over(account) + allowance < -MOVE_COST / 2:
+    if trial and not onlookers[likely[0]].change:
+        trial = _if_promising(trial, account, len(likely), onlookers[likely[0]].split.saved)
+    if trial is None:
         return unchanged
     trial, doubted = _sifted(trial.searched(final=True), likely)
     lead = trial.lead_over(account)
@@ -73,12 +71,12 @@ def _by_anchors(account: Account, history: History) -> Account | None:
     return account.under(replace(history, carried={**history.carried, **aside}), None)
 
 
-def _onlookers(witness: Account, history: History) -> dict[str, Onlooker]:
+def _onlookers(account: Account, witness: Account, history: History) -> dict[str, Onlooker]:
     roster = Roster.of(witness.snapshot.evidence, witness.snapshot.known, history)
+    aps = {roster.identities[ap][0]: ap for ap in roster.current if not roster.known[ap].survey}
     onlookers = {
-        roster.identities[ap][0]: Onlooker.of(witness, roster.evidence, ap, 0.0)
-        for ap in roster.current
-        if not roster.known[ap].survey
+        bssid: Onlooker.of(witness, roster.evidence, ap, change=account.changes.get(bssid))
+        for bssid, ap in aps.items()
     }
     return {bssid: onlooker for bssid, onlooker in onlookers.items() if onlooker}
 
@@ -86,8 +84,12 @@ def _onlookers(witness: Account, history: History) -> dict[str, Onlooker]:
 def _likeliest(onlookers: dict[str, Onlooker]) -> list[str]:
     saved = {bssid: each.split.saved for bssid, each in onlookers.items() if each.suggests_move}
     least = max(LEAST_SAVED, LEAST_SHARE * max(saved.values(), default=0.0))
-    ranked = sorted(saved, key=saved.__getitem__, reverse=True)
-    return [bssid for bssid in ranked[:MOST_TRIED] if saved[bssid] > least]
+    changed = {bssid: each.change.evidence for bssid, each in onlookers.items() if each.change}
+    if changed:
+        least = max(least, CERTAIN_SAVED)
+    others = [bssid for bssid in saved if saved[bssid] > least and bssid not in changed]
+    ranked = sorted(changed, key=lambda b: -changed[b]) + sorted(others, key=lambda b: -saved[b])
+    return ranked[:MOST_TRIED]
 
 
 def _with_moves(
@@ -100,6 +102,15 @@ def _with_moves(
         history = history.with_move(bssid, Move(split.keyframe_id, None))
         places[history.latest(bssid)] = split.after.place
     return witness.under(history, witness.start(places=places))
+
+
+def _if_promising(trial: Account, account: Account, count: int, saved: float) -> Account | None:
+    """Cheap looks before the full search. All but one of the moves may yet be withdrawn."""
+    allowance = MOVE_COST * (count - 1)
+    if trial.lead_over(account) + allowance + PROMISE * saved < 0:
+        return None
+    trial = trial.searched()
+    return trial if trial.lead_over(account) + allowance > -MOVE_COST / 2 else None
 
 
 def _sifted(trial: Account, likely: list[str]) -> tuple[Account, set[str]]:
@@ -118,7 +129,7 @@ def _sifted(trial: Account, likely: list[str]) -> tuple[Account, set[str]]:
         others = (trial.under(history, start) or trial for start in starts)
         unmoved = min(others, key=trial.lead_over).searched()
         lead = trial.lead_over(unmoved)
-        if lead > 0 or unmoved.history != history:
+        if (lead > 0 and moves.shown(trial, bssid)) or unmoved.history != history:
             move = Move(trial.history.moves[bssid][-1].keyframe_id, trial.position_of(ends[0]))
             trial = trial.concluding(history.with_move(bssid, move))
             continue

@@ -89,7 +89,7 @@ def rested(account: Account, bssid: str) -> History:
     latest = np.sort(ids[ids >= spans[-1][0]])[-RESTING_RANGES:]
     if len(latest) < RESTING_RANGES:
         return history
-    onlooker = Onlooker.of(account, evidence.select(evidence.keyframes["id"] >= latest[0]), ap, 0.0)
+    onlooker = Onlooker.of(account, evidence.select(evidence.keyframes["id"] >= latest[0]), ap)
     if onlooker is None or onlooker.seen_from.std() < RESTING_SPREAD_M:
         return history
     stay = onlooker.stay()

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 KEYFRAMES_PER_TRIAL, MOST_TRIALS = 25, 12
 # A conclusion is questioned again after this many keyframes.
 APPEAL_KEYFRAMES = 60
+REASKING_GROWTH = 1.5
 # An AP that has really moved gives new misfits by then.
 DOUBT_KEYFRAMES = 300
 _DOUBT = "doubt "
@@ -33,6 +34,13 @@ class Docket:
 
     def appeal_due(self, question: str) -> bool:
         due = self._next_id >= self.since(question) + APPEAL_KEYFRAMES
+        if due:
+            self.close(question)
+        return due
+
+    def growth_due(self, question: str, first_id: int) -> bool:
+        """Whether the keyframes since the first have grown enough to ask about them again."""
+        due = self._next_id - first_id > REASKING_GROWTH * (self.since(question) - first_id)
         if due:
             self.close(question)
         return due

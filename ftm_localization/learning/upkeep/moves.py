@@ -11,7 +11,7 @@ from ftm_localization.learning.joint.fitting import LEAST_SIGHTINGS
 from ftm_localization.learning.joint.placement import ApPlacement
 from ftm_localization.learning.upkeep.account import Account, Finding
 from ftm_localization.learning.upkeep.carried import convicted
-from ftm_localization.learning.upkeep.onlooker import LEAST_MOVE_M, Onlooker
+from ftm_localization.learning.upkeep.onlooker import LEAST_MOVE_M, LEAST_SHORT, Onlooker
 from ftm_localization.learning.upkeep.rarity import MOVE_COST, SAME_PLACE_M
 from ftm_localization.model.ap_map import SURE, AccessPoint
 
@@ -61,6 +61,20 @@ def moved(account: Account, ap: int, onlooker: Onlooker) -> Finding | None:
     stay = (trial.fitted.full.ranges.ap == trial.roster.identities.index((bssid, count))).sum()
     brief = count and stay < LEAST_STAY
     return Finding(trial, gain) if stayed and not brief else convicted(clean, bssid)
+
+
+def shown(account: Account, bssid: str) -> bool:
+    """Whether no new wall could pass for the AP's last move, or for another's to where it was."""
+    identities, prediction = account.roster.identities, account.fitted.best.prediction
+    places, ranges = account.fitted.belief.estimate.ap_places, account.fitted.full.ranges
+    _, count = account.history.latest(bssid)
+    old, new = (identities.index((bssid, count - back)) for back in (1, 0))
+    rows = ranges.ap == new
+    further_m = abs(prediction.place[rows] - places[old]) - abs(prediction.from_ap[rows])
+    short = prediction.error_m[rows] - further_m < -account.misfit.limit_m[ranges.device[rows]]
+    arrivals = [index for index, (name, moves) in enumerate(identities) if moves and name != bssid]
+    taken = (abs(places[arrivals] - places[old]) < SAME_PLACE_M).any()
+    return bool(taken or short.sum() >= LEAST_SHORT)
 
 
 def exchanged(account: Account, bssid: str) -> Account:

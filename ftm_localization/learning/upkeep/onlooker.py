@@ -17,6 +17,7 @@ from ftm_localization.learning.joint.places import PLACE_M, worth
 from ftm_localization.learning.joint.problem import problem_of
 from ftm_localization.learning.upkeep.account import Account
 from ftm_localization.learning.upkeep.detours import detour_cost
+from ftm_localization.learning.upkeep.revisits import Change
 from ftm_localization.model.ap_map import AccessPoint, ApStatus
 from ftm_localization.model.arrays import Floats, Ints, Mask, Points
 
@@ -59,15 +60,24 @@ class Onlooker:
     """The ranges are in order of arrival."""
 
     @classmethod
-    def of(cls, account: Account, evidence: Evidence, ap: int, offset_m: float) -> Onlooker | None:
+    def of(
+        cls,
+        account: Account,
+        evidence: Evidence,
+        ap: int,
+        offset_m: float = 0.0,
+        change: Change | None = None,
+    ) -> Onlooker | None:
         """`ap` indexes `evidence`. There is none where too few of its ranges are on the track."""
         tracked = np.isin(evidence.keyframes["id"], account.fitted.belief.keyframe_id)
         evidence = evidence.select(tracked, evidence.sightings["ap"] == ap)
         enough = len(evidence.sightings) >= 2 * LEAST_SIGHTINGS
-        return cls(account, evidence, offset_m) if enough else None
+        return cls(account, evidence, offset_m, change) if enough else None
 
-    def __init__(self, account: Account, evidence: Evidence, offset_m: float) -> None:
-        self.account = account
+    def __init__(
+        self, account: Account, evidence: Evidence, offset_m: float, change: Change | None
+    ) -> None:
+        self.account, self.change = account, change
         belief, priors = account.fitted.belief, account.fitted.hypothesis.priors
         evidence.sightings["ap"] = 0
         problem = problem_of(evidence, belief.origin)
@@ -111,6 +121,11 @@ class Onlooker:
     def split(self) -> Split:
         before = self._costs.cumsum(axis=1)
         cost = before.min(axis=0) + (before[:, -1:] - before).min(axis=0)
+        if self.change:
+            next_id = np.append(self.keyframe_id[1:], 0)
+            cost[(next_id < self.change.when[0]) | (self.keyframe_id > self.change.when[1])] = (
+                np.inf
+            )
         count = int(cost[LEAST_SIGHTINGS - 1 : -LEAST_SIGHTINGS].argmin()) + LEAST_SIGHTINGS
         stays = self.stay(slice(count)), self.stay(slice(count, None)), self.stay()
         return Split(count, int(self.keyframe_id[count]), *stays)
@@ -153,7 +168,9 @@ def set_aside(account: Account, ap: int, cold: bool) -> Onlooker | None:
     clean = account.under(account.history.with_carried(bssid, ALWAYS), start)
     if clean is None:
         return None
-    return Onlooker.of(clean, account.roster.evidence, ap, _offset_m(account, bssid))
+    return Onlooker.of(
+        clean, account.roster.evidence, ap, _offset_m(account, bssid), account.changes.get(bssid)
+    )
 
 
 def _offset_m(account: Account, bssid: str) -> float:

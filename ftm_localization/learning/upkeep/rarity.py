@@ -17,6 +17,8 @@ MOVE_COST = 13.0
 NEAR_MISS = MOVE_COST / 3
 # Where one AP has taken another's place, it is little surprise if the two were exchanged.
 EXCHANGE_COST, SAME_PLACE_M = 3.0, 6.0
+# An AP that reads differently from the same places, with no move, is behind a new wall.
+CHANGE_COST = 13.0
 # For each wrong survey.
 MISTAKE_COST = 26.0
 # Two swapped rows are one mistake, if a less likely one than a slip of the finger.

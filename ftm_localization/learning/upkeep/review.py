@@ -46,6 +46,9 @@ class Review:
         given = account.fitted.hypothesis.priors.given | account.roster.released
         self._anchors_due = self._restarted or bool((self._searched & given).any())
         self._anchors_settled = False
+        self._changed = (
+            self._newly_changed() if self._docket.appeal_due("revisits") or self._whole else set()
+        )
 
     def outcome(self) -> tuple[Account, set[str]]:
         """Also the APs that may have been moved."""
@@ -65,6 +68,13 @@ class Review:
             self._docket.close(question)
         history = replace(self._account.history, examined=self._docket.examined)
         return self._account.concluding(history), self._docket.doubted
+
+    def _newly_changed(self) -> set[str]:
+        return {
+            bssid
+            for bssid, change in self._account.changes.items()
+            if self._docket.growth_due(f"change {bssid}", change.when[0])
+        }
 
     def _accept(self, finding: Finding) -> None:
         before, self._account = self._account.history, finding.account
@@ -131,7 +141,7 @@ class Review:
         odd_ids = misfit.keyframe_id[misfit.odd_keyframes]
         new = (odd_ids >= self._docket.since("audit")).sum()
         due = self._whole or new >= max(AUDIT_KEYFRAMES, GROWTH * (len(odd_ids) - new))
-        if self._audited or not due:
+        if self._audited or not (due or self._changed):
             return None
         self._audited = True
         self._docket.close("audit")
@@ -179,6 +189,7 @@ class Review:
         if self._docket.has_trials(MOST_TRIALS / 2):
             sure = [self._whole or (b in current and current[b].status in SURE) for b in bssids]
             news += misfit.news(misfit.shadowed, ap, since) * sure / 2
+        news += LEAST_MISFITS * np.isin(bssids, list(self._changed & self._account.changes.keys()))
         news *= self._whole | (np.bincount(ap, minlength=len(bssids)) >= LEAST_RANGES)
         return [int(each) for each in np.argsort(-news)[:MOST_SUSPECTS] if news[each]]
 
