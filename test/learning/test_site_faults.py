@@ -208,6 +208,16 @@ def test_anchors_in_another_frame_than_the_reference_poses_are_said_to_be():
         assert np.hypot(*shift_m - (15.0, -9.0)) < 2.0
 
 
+def test_reference_poses_in_utm_that_begin_late_give_the_frame():
+    site, utm = make_site("hall", aps=8), np.array([500_000.0, 5_000_000.0])
+    scans = simulate(site, [robot(reference=True)], 240, radio=LIGHT).scans
+    for index, scan in enumerate(scans):
+        for column, shift_m in zip(("reference_x", "reference_y"), utm):
+            scan.ranges[column] += shift_m if 2 * index > len(scans) else np.nan
+    *_, found = maps_online(Learner(LearnerSettings(solve_period=40)), scans)
+    assert max(error_m(found, ap.bssid, ap.position + utm) for ap in site.access_points) < 1.5
+
+
 def test_two_anchors_that_agree_do_not_outvote_two_that_do_not():
     site = make_site()
     first, second, *_ = site.anchors.access_points

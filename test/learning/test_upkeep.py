@@ -97,6 +97,14 @@ def test_a_hotspot_is_never_placed_until_it_comes_to_rest():
     assert not alarms(found) and error_m(found, HOTSPOT, ELSEWHERE) < 1
 
 
+def test_a_hotspot_is_not_located_before_it_is_found_out():
+    site = make_site("hall")
+    scans = simulate(site, [robot()], 160, events=[Hotspot()]).scans
+    maps = list(maps_online(Learner(LearnerSettings(), site.anchors), scans))
+    assert having(maps[-1], ApStatus.LOCATED)
+    assert not any(HOTSPOT in having(ap_map, ApStatus.LOCATED) for ap_map in maps)
+
+
 def test_a_hotspot_that_the_device_carries_is_mobile():
     rng = np.random.default_rng(0)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ftm_localization.learning.joint.frame import Frame, Tie, into_own_frame
 from ftm_localization.learning.joint.hypothesis import COARSE, FINE, Hypothesis
 from ftm_localization.learning.joint.objective import Evaluation
 from ftm_localization.learning.joint.priors import Priors
-from ftm_localization.learning.joint.problem import Problem, problem_of
+from ftm_localization.learning.joint.problem import MAX_SITE_M, Problem, problem_of
 from ftm_localization.learning.joint.resume import resumed
 from ftm_localization.learning.joint.rivals import DISTINCT_M, Rivals
 from ftm_localization.learning.joint.roster import Roster, as_points
@@ -43,6 +43,8 @@ def fit(snapshot: Snapshot, roster: Roster) -> tuple[Frame, Fitted | None]:
     """Nothing is fitted where no evidence is tied to a frame."""
     guesses, sureness = _mapped(snapshot, roster)
     origin = snapshot.belief.origin if snapshot.belief else _origin(roster, guesses)
+    if (elsewhere := _distant_references(roster, origin)) is not None:
+        origin, snapshot = elsewhere, replace(snapshot, belief=None)
     guesses, priors = guesses - origin, roster.priors(origin)
     mapped = np.where(sureness > 0, guesses, np.nan)
     full = problem_of(roster.evidence, origin)
@@ -148,6 +150,17 @@ def _mapped(snapshot: Snapshot, roster: Roster) -> tuple[Points, Floats]:
         if ap.status == ApStatus.LOCATED and ap.covariance:
             sureness[index] = 1 / (ap.covariance[0] + ap.covariance[2])
     return guesses, sureness
+
+
+def _distant_references(roster: Roster, origin: complex) -> complex | None:
+    """A point among reference poses that have begun far from the odometry's frame, as in UTM."""
+    references = roster.evidence.keyframes["reference"] @ [1, 1j]
+    references = references[np.isfinite(references)]
+    if len(references) < WINDOW_KEYFRAMES or any(ap.position for ap in roster.known):
+        return None
+    middle = complex(np.median(references.real), np.median(references.imag))
+    together = np.median(abs(references - middle)) < MAX_SITE_M
+    return middle if together and abs(middle - origin) > MAX_SITE_M else None
 
 
 def _origin(roster: Roster, guesses: Points) -> complex:

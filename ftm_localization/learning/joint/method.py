@@ -32,7 +32,7 @@ def learn_joint(snapshot: Snapshot) -> Solution:
 
     account, doubted = Review(Account(snapshot, roster, frame, fitted)).outcome()
     snapshot, roster, fitted = account.snapshot, account.roster, account.fitted
-    misfitting = roster.current[account.misfit.unsound[roster.current]]
+    misfitting = roster.current[account.unsound[roster.current]]
     unsound = {roster.identities[index][0] for index in misfitting} | doubted
     ap_map = _with_aps(snapshot, roster, account.frame, fitted, unsound)
     ap_map = _with_trust(with_site_model(ap_map, roster, fitted), account.history)

@@ -85,6 +85,9 @@ class Roster:
         first = {identity: index for index, identity in enumerate(self.identities)}
         return np.array([first[bssid, 0] for bssid, _ in self.identities], int)
 
+    def names(self, aps: Mask) -> frozenset[str]:
+        return frozenset(self.evidence.bssids[ap] for ap in np.flatnonzero(aps))
+
     def priors(self, origin: complex) -> Priors:
         surveyed_z_m = np.array([ap.survey_z if ap.survey else ap.z for ap in self.known], float)
         heights_m = surveyed_z_m[np.isfinite(surveyed_z_m)]

@@ -37,6 +37,8 @@ COMPARISON_STEPS, COMPARISON_TOLERANCE = 12, 0.2
 SEARCH_TRIALS = 40.0
 # Of the keyframes, with an odd range. Thick walls shadow only a small part of a site.
 WRECKED_SHARE = 0.25
+# The mean cost of an AP's detours. Behind the thickest walls of an office it is two thirds of this.
+UNSOUND_DETOUR = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,20 @@ class Account:
         }
 
     @cached_property
+    def detoured(self) -> Mask:
+        """(A,) the APs of which too many ranges are far too long for their place."""
+        best, full = self.fitted.best, self.fitted.full
+        weight = best.objective.weight
+        cost = weight * detour_cost(best.prediction.error_m, best.prediction.distance_m)
+        total, worth = (np.bincount(full.ranges.ap, each, full.ap_count) for each in (cost, weight))
+        return np.asarray(total > UNSOUND_DETOUR * worth)
+
+    @property
+    def unsound(self) -> Mask:
+        """(A,) the APs whose ranges do not bear out their place."""
+        return np.asarray(self.misfit.unsound | self.detoured)
+
+    @cached_property
     def wrecked(self) -> bool:
         """Whether the fit is too far off to start another. One from a single spot means nothing."""
         return bool(
@@ -74,7 +90,12 @@ class Account:
     @property
     def sound(self) -> bool:
         """Whether its misfits are as few as walls leave."""
-        return bool(self.misfit.odd_keyframes.mean() < WRECKED_SHARE / 2)
+        few = self.misfit.odd_keyframes.mean() < WRECKED_SHARE / 2
+        return bool(few and not self.unsound.any() and not self._odd_anchors)
+
+    @property
+    def _odd_anchors(self) -> int:
+        return odd_offsets(self.fitted.belief.estimate, self.fitted.hypothesis.priors)
 
     def under(self, history: History, start: Belief | None, final: bool = False) -> Account | None:
         """Fit again, warm or cold. There is no fit if nothing is tied to the frame any more."""
@@ -165,7 +186,7 @@ class Account:
     def _rarity(self) -> float:
         places = self.fitted.belief.estimate.ap_places
         surveys = mistakes(len(self.history.suspect), len(self.history.swapped))
-        surveys += odd_offsets(self.fitted.belief.estimate, self.fitted.hypothesis.priors)
+        surveys += self._odd_anchors
         unexplained = sum(min(change.evidence, CHANGE_COST) for change in self.changes.values())
         return moves_cost(self.roster.identities, places) + MISTAKE_COST * surveys + unexplained
 

@@ -58,9 +58,21 @@ def moved(account: Account, ap: int, onlooker: Onlooker) -> Finding | None:
     # An AP that never fitted a place, or not for long, was not fixed there.
     direct = onlooker.direct(split.before)[: split.count]
     stayed = direct.mean() > STAYED_DIRECT_SHARE or not np.isnan(given)
-    stay = (trial.fitted.full.ranges.ap == trial.roster.identities.index((bssid, count))).sum()
-    brief = count and stay < LEAST_STAY
-    return Finding(trial, gain) if stayed and not brief else convicted(clean, bssid)
+    both = [trial.roster.identities.index(identity) for identity in places]
+    brief = count and (trial.fitted.full.ranges.ap == both[0]).sum() < LEAST_STAY
+    fixed = stayed and not brief and not trial.detoured[both].all()
+    return Finding(trial, gain) if fixed else convicted(clean, bssid)
+
+
+def unsettled(account: Account) -> set[str]:
+    """The APs that have stayed long at neither end of their last move, as if carried."""
+    roster, full = account.roster, account.fitted.full
+    stays = dict(zip(roster.identities, np.bincount(full.ranges.ap, minlength=full.ap_count)))
+    return {
+        bssid
+        for bssid, count in (roster.identities[ap] for ap in roster.current)
+        if count and 0 < stays[bssid, count - 1] < LEAST_STAY > stays[bssid, count]
+    }
 
 
 def shown(account: Account, bssid: str) -> bool:

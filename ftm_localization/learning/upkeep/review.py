@@ -67,7 +67,9 @@ class Review:
         for question in self._asked:
             self._docket.close(question)
         history = replace(self._account.history, examined=self._docket.examined)
-        return self._account.concluding(history), self._docket.doubted
+        return self._account.concluding(history), self._docket.doubted | moves.unsettled(
+            self._account
+        )
 
     def _newly_changed(self) -> set[str]:
         return {

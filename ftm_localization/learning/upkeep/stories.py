@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ftm_localization.learning.joint.belief import Belief
 from ftm_localization.learning.joint.estimate import OFFSET, Estimate, Z
 from ftm_localization.learning.joint.geometry import Similarity
 from ftm_localization.learning.joint.hypothesis import Hypothesis
@@ -103,3 +104,18 @@ def weighed(story: Story, shape: Hypothesis, priors: Priors) -> Story:
     return Story(
         wrong, estimate, cost + MISTAKE_COST * _mistakes(story.wrong, estimate.ap_places, priors)
     )
+
+
+def ranked(stories: list[Story]) -> list[Story]:
+    """The best first, and each only once."""
+    best: dict[bytes, Story] = {}
+    for story in sorted(stories, key=lambda story: story.cost):
+        best.setdefault(story.wrong.tobytes(), story)
+    return list(best.values())
+
+
+def start_of(account: Account, shape: Hypothesis, story: Story) -> Belief:
+    estimate = shape.but(story.estimate).on(account.fitted.full).estimate
+    start = replace(account.start(), estimate=estimate, noise=shape.noise)
+    start.effort.searched_places[:] = 0.0
+    return start

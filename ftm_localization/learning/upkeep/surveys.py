@@ -8,14 +8,21 @@ from dataclasses import replace
 import numpy as np
 
 from ftm_localization.learning.history import History, Move
-from ftm_localization.learning.joint.belief import Belief
 from ftm_localization.learning.joint.fitting import searched_cold
-from ftm_localization.learning.joint.hypothesis import Hypothesis
 from ftm_localization.learning.joint.priors import Priors
 from ftm_localization.learning.upkeep.account import Account, Finding, impartial
 from ftm_localization.learning.upkeep.onlooker import Onlooker
-from ftm_localization.learning.upkeep.rarity import MISTAKE_COST, odd_offsets
-from ftm_localization.learning.upkeep.stories import WRONG_M, Story, loosened, stories_of, weighed
+from ftm_localization.learning.upkeep.rarity import odd_offsets
+from ftm_localization.learning.upkeep.retrial import tried_in_full
+from ftm_localization.learning.upkeep.stories import (
+    WRONG_M,
+    Story,
+    loosened,
+    ranked,
+    start_of,
+    stories_of,
+    weighed,
+)
 from ftm_localization.model.ap_map import ApStatus
 from ftm_localization.model.arrays import Mask
 
@@ -23,7 +30,6 @@ from ftm_localization.model.arrays import Mask
 STRAIN_M = 1.5
 # The lead, as a log-likelihood, that tells two stories apart.
 DECISIVE_LEAD = 5.0
-MOST_TRIED = 5
 
 
 def displaced(account: Account, ap: int, onlooker: Onlooker) -> bool:
@@ -67,26 +73,27 @@ def contradicted(
         shape = replace(shape, estimate=free.on(shape.problem).estimate)
         stories += stories_of(fitted.full.knots, shape.estimate, priors)
     present, *others = (weighed(story, shape, priors) for story in (present, *stories))
-    stories = _ranked(
+    stories = ranked(
         [replace(story, cost=story.cost - present.cost) for story in (present, *others)]
     )
     if _accuses(account, priors, stories, DECISIVE_LEAD if thorough else 0.0):
         if not (paid or affordable()):
             return None
-        stories = _tried_in_full(account, shape, priors, stories)
+        stories = tried_in_full(account, shape, priors, stories)
     best = stories[0]
     close = [story for story in stories if story.cost < best.cost + DECISIVE_LEAD]
-    if innocent := [story for story in close if not story.wrong.any()]:
-        best, close = innocent[0], innocent
+    # A further mistake must be needed beyond doubt.
+    best = min((s for s in close if not (s.wrong & ~best.wrong).any()), key=lambda s: s.wrong.sum())
     history = best.account.history if best.account else history
     concluded = _concluded(
         account, history, best.wrong, [story.wrong for story in close], priors.given
     )
     if concluded == account.history:
         return None
-    start = best.account.fitted.belief if best.account else _start(account, shape, best)
+    start = best.account.fitted.belief if best.account else start_of(account, shape, best)
     other = account.under(concluded, start)
-    return Finding(other, -best.cost, in_full=bool(best.account)) if other else None
+    now = next((s.cost for s in stories if np.array_equal(s.wrong, present.wrong)), 0.0)
+    return Finding(other, now - best.cost, in_full=bool(best.account)) if other else None
 
 
 def _accuses(account: Account, priors: Priors, stories: list[Story], within: float) -> bool:
@@ -100,72 +107,6 @@ def _accuses(account: Account, priors: Priors, stories: list[Story], within: flo
     return bool(surveyed and rival and rival.cost < within and (rival.wrong & ~present).any())
 
 
-def _ranked(stories: list[Story]) -> list[Story]:
-    """The best first, and each only once."""
-    best: dict[bytes, Story] = {}
-    for story in sorted(stories, key=lambda story: story.cost):
-        best.setdefault(story.wrong.tobytes(), story)
-    return list(best.values())
-
-
-def _start(account: Account, shape: Hypothesis, story: Story) -> Belief:
-    estimate = shape.but(story.estimate).on(account.fitted.full).estimate
-    start = replace(account.start(), estimate=estimate, noise=shape.noise)
-    start.effort.searched_places[:] = 0.0
-    return start
-
-
-def _tried_in_full(
-    account: Account, shape: Hypothesis, priors: Priors, stories: list[Story]
-) -> list[Story]:
-    """Search each hopeful story, or one in a folded layout would lose to one with more mistakes."""
-    present = account.roster.released & priors.given
-    waiting = [story for story in stories if not np.array_equal(story.wrong, present)]
-    waiting = [story for story in waiting if story.cost < waiting[0].cost + MISTAKE_COST]
-    tried = [Story(present, shape.estimate, 0.0, account)]
-    if account.snapshot.belief and not account.snapshot.final:
-        tried = _ranked([*tried, _fitted(account, shape, priors, tried[0])])
-    while waiting and len(tried) <= MOST_TRIED:
-        story = waiting.pop(0)
-        if any(np.array_equal(story.wrong, other.wrong) for other in tried):
-            continue
-        story = _fitted(account, shape, priors, story)
-        if story.account and story.cost < min(other.cost for other in tried) + MISTAKE_COST:
-            waiting[:0] = _with_a_mistake_less(story, story.account.roster.survey_of < 0)
-        tried.append(story)
-        # No story with further mistakes will beat a sound one by what those cost.
-        if story.account and story.account.sound:
-            waiting = [other for other in waiting if (story.wrong & ~other.wrong).any()]
-    return _ranked(tried)
-
-
-def _with_a_mistake_less(story: Story, loose: Mask) -> list[Story]:
-    index = np.arange(len(loose))
-    others = (story.wrong & (index != ap) for ap in np.flatnonzero(loose & story.wrong))
-    return [replace(story, wrong=wrong) for wrong in others if wrong.any()]
-
-
-def _fitted(account: Account, shape: Hypothesis, priors: Priors, story: Story) -> Story:
-    """Two anchors that are each nearer to the other's survey than to their own are swapped."""
-    wrong = np.flatnonzero(story.wrong)
-    names = [account.roster.known[ap].bssid for ap in wrong]
-    unheard = account.history.suspect - _names(account, priors.given)
-    history = account.history.suspecting(unheard.union(names))
-    off_m = abs(story.estimate.ap_places[wrong, None] - priors.place[wrong])
-    near = off_m < np.minimum(np.diag(off_m)[:, None] / 2, 2 * WRONG_M)
-    swapped = {names[one]: names[other] for one, other in np.argwhere(near & near.T)}
-    if all(swapped.get(other) == one for one, other in swapped.items()):
-        history = replace(history, swapped=swapped)
-    full = account.under(history, _start(account, shape, story), final=True)
-    if full is None or not np.isfinite(lead := full.lead_over(account)):
-        return replace(story, account=None)
-    return Story(story.wrong, full.fitted.hypothesis.on(shape.problem).estimate, -lead, full)
-
-
-def _names(account: Account, aps: Mask) -> frozenset[str]:
-    return frozenset(account.roster.known[ap].bssid for ap in np.flatnonzero(aps))
-
-
 def in_other_frame(account: Account) -> Finding | None:
     """Most anchors may be far from where the reference poses alone put them."""
     roster, history, origin = account.roster, account.history, account.fitted.belief.origin
@@ -173,7 +114,7 @@ def in_other_frame(account: Account) -> Finding | None:
     surveyed = priors.given & account.fitted.full.heard & [bool(ap.survey) for ap in roster.known]
     if surveyed.sum() < 2 or not np.isfinite(account.fitted.full.knots.reference).any():
         return None
-    names = {roster.known[ap].bssid for ap in np.flatnonzero(surveyed)}
+    names = roster.names(surveyed)
     free = account.under(replace(history, suspect=history.suspect | names), None)
     if free is None:
         return None
@@ -198,5 +139,5 @@ def _concluded(
         conflict, wrong = given, wrong & ((given & ~wrong).sum() >= 2)
     for ap in np.flatnonzero(wrong & ~surveyed & ~conflict):
         history = history.with_move(known[ap].bssid, Move(0, known[ap].position))
-    suspect = history.suspect - _names(account, given) | _names(account, wrong & surveyed)
-    return replace(history.suspecting(suspect), conflict=_names(account, conflict & surveyed))
+    suspect = history.suspect - account.roster.names(given) | account.roster.names(wrong & surveyed)
+    return replace(history.suspecting(suspect), conflict=account.roster.names(conflict & surveyed))
