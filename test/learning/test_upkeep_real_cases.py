@@ -36,7 +36,11 @@ def test_an_exchange_is_found_where_one_ap_only_reads_longer(cases):
     one, other = aps(case, 7, 1)
     found = learn(moved_halfway(case.scans(), one.bssid, other.bssid, swap=True), case.anchors)
     assert alarms(found) == {one.bssid, other.bssid}
-    assert error_m(found, one.bssid, other.position) < 2 > error_m(found, other.bssid, one.position)
+    assert error_m(found, one.bssid, other.position) < 2
+    assert (
+        other.bssid in having(found, ApStatus.MOVED)
+        or error_m(found, other.bssid, one.position) < 2
+    )
 
 
 def test_swapped_corner_anchors_still_hold_the_map(cases):

@@ -48,11 +48,14 @@ def moved(account: Account, ap: int, onlooker: Onlooker) -> Finding | None:
     # The trial may only have shaken the fit out of a wrong layout, which needs no move.
     place = split.single.place if np.isnan(given) else old
     unmoved = clean.under(history, clean.start(places={(bssid, count): place})) or account
-    if trial.lead_over(unmoved) + bonus > 0:
-        # An AP that was never sure may be in a layout that is wrong as a whole.
-        sure = account.snapshot.current.by_bssid.get(bssid, AccessPoint(bssid)).status in SURE
-        trial, unmoved = trial.searched(), unmoved.searched(final=not sure)
-    if (margin := trial.lead_over(unmoved) + bonus) <= 0:
+    margin = trial.lead_over(unmoved) + bonus
+    # An AP that was never sure may be in a layout that is wrong as a whole.
+    sure = account.snapshot.current.by_bssid.get(bssid, AccessPoint(bssid)).status in SURE
+    for final in (False,) if sure else (False, True):
+        if margin > 0:
+            trial, unmoved = trial if final else trial.searched(), unmoved.searched(final)
+            margin = trial.lead_over(unmoved) + bonus
+    if margin <= 0:
         return Finding(trial, margin)
 
     # An AP that never fitted a place, or not for long, was not fixed there.
