@@ -1,4 +1,4 @@
-"""The evidence fitted under one history, and how two such fits compare."""
+"""The evidence fitted under one history, and the fits that can be tried from there."""
 
 from __future__ import annotations
 
@@ -13,9 +13,6 @@ from ftm_localization.learning.joint.belief import Belief
 from ftm_localization.learning.joint.estimate import AP_SIZE, OFFSET, Estimate, Z
 from ftm_localization.learning.joint.fitting import Fitted, fit
 from ftm_localization.learning.joint.frame import Frame
-from ftm_localization.learning.joint.geometry import Similarity
-from ftm_localization.learning.joint.hypothesis import COARSE, Hypothesis
-from ftm_localization.learning.joint.objective import Objective, minimize
 from ftm_localization.learning.joint.places import LEAST_PLACES
 from ftm_localization.learning.joint.rivals import Rivals
 from ftm_localization.learning.joint.roster import Identity, Roster, as_position
@@ -23,17 +20,12 @@ from ftm_localization.learning.snapshot import Snapshot
 from ftm_localization.learning.upkeep.detours import detour_cost
 from ftm_localization.learning.upkeep.misfit import Misfit
 from ftm_localization.learning.upkeep.rarity import (
-    CHANGE_COST,
-    MISTAKE_COST,
-    mistakes,
-    moves_cost,
     odd_offsets,
 )
 from ftm_localization.learning.upkeep.revisits import Change, changes
 from ftm_localization.model.ap_map import AccessPoint
-from ftm_localization.model.arrays import Ints, Mask
+from ftm_localization.model.arrays import Mask
 
-COMPARISON_STEPS, COMPARISON_TOLERANCE = 12, 0.2
 SEARCH_TRIALS = 40.0
 # Of the keyframes, with an odd range. Thick walls shadow only a small part of a site.
 WRECKED_SHARE = 0.25
@@ -91,10 +83,10 @@ class Account:
     def sound(self) -> bool:
         """Whether its misfits are as few as walls leave."""
         few = self.misfit.odd_keyframes.mean() < WRECKED_SHARE / 2
-        return bool(few and not self.unsound.any() and not self._odd_anchors)
+        return bool(few and not self.unsound.any() and not self.odd_anchors)
 
     @property
-    def _odd_anchors(self) -> int:
+    def odd_anchors(self) -> int:
         return odd_offsets(self.fitted.belief.estimate, self.fitted.hypothesis.priors)
 
     def under(self, history: History, start: Belief | None, final: bool = False) -> Account | None:
@@ -174,48 +166,8 @@ class Account:
         return as_position(place + self.fitted.belief.origin)
 
     def place_of(self, identity: Identity) -> complex:
-        return complex(
-            self.fitted.belief.estimate.ap_places[self.roster.identities.index(identity)]
-        )
-
-    def lead_over(self, other: Account) -> float:
-        """How much likelier this is than an account with other moves or suspects."""
-        return self._gain_over(other) + other._rarity - self._rarity
-
-    @property
-    def _rarity(self) -> float:
-        places = self.fitted.belief.estimate.ap_places
-        surveys = mistakes(len(self.history.suspect), len(self.history.swapped))
-        surveys += self._odd_anchors
-        unexplained = sum(min(change.evidence, CHANGE_COST) for change in self.changes.values())
-        return moves_cost(self.roster.identities, places) + MISTAKE_COST * surveys + unexplained
-
-    def _gain_over(self, other: Account) -> float:
-        own, theirs = self.fitted, other.fitted
-        if not np.array_equal(own.belief.keyframe_id, theirs.belief.keyframe_id):
-            return -np.inf
-        # Both are judged on the same knots and ranges, and differ in which AP each range is of.
-        coarse = own.hypothesis.resampled(own.full, COARSE)
-        (rows, their_rows), count = _shared_rows(self, other), theirs.full.ap_count
-        shared = coarse.problem.with_ranges(rows)
-        pairs = shared.with_aps(shared.ranges.ap * count + theirs.full.ranges.ap[their_rows], 0)
-        pairs, noise = pairs.merged(), coarse.noise.impartial()
-        own_ap, their_ap = np.divmod(pairs.ranges.ap, count)
-        first = replace(coarse, problem=pairs.with_aps(own_ap, own.full.ap_count), noise=noise)
-        second = theirs.hypothesis.on(pairs.with_aps(their_ap, count))
-        estimate = Similarity(1, theirs.belief.origin - own.belief.origin).of_estimate(
-            second.estimate
-        )
-        second = Hypothesis(second.problem, estimate, noise, other.roster.priors(own.belief.origin))
-        objectives = yardstick(first), yardstick(second)
-        weight = (objectives[0].weight + objectives[1].weight) / 2
-        own_cost, their_cost = (
-            settled(replace(objective, weight=weight, motion=objectives[0].motion), each.estimate)[
-                0
-            ]
-            for objective, each in zip(objectives, (first, second))
-        )
-        return their_cost - own_cost
+        index = self.roster.identities.index(identity)
+        return complex(self.fitted.belief.estimate.ap_places[index])
 
 
 @dataclass(frozen=True, eq=False)
@@ -228,31 +180,3 @@ class Finding:
     @property
     def conclusive(self) -> bool:
         return self.in_full and self.account.sound
-
-
-def _shared_rows(*accounts: Account) -> tuple[Ints, Ints]:
-    """The ranges that two fits of the same keyframes both use, and their rows in each."""
-    count = len(accounts[0].snapshot.evidence.bssids)
-    one, other = (
-        each.fitted.full.ranges.knot * count + each.roster.source[each.fitted.full.ranges.ap]
-        for each in accounts
-    )
-    _, rows, other_rows = np.intersect1d(one, other, return_indices=True)
-    return rows, other_rows
-
-
-def impartial(fitted: Fitted) -> Hypothesis:
-    """The fit on few knots, and with errors that were not learned from it."""
-    coarse = fitted.hypothesis.resampled(fitted.full, COARSE)
-    return replace(coarse, problem=coarse.problem.merged(), noise=coarse.noise.impartial())
-
-
-def yardstick(hypothesis: Hypothesis) -> Objective:
-    """One cost for rival accounts. An offset would hide a wrong place, so only places are free."""
-    return hypothesis.objective(hypothesis.free(None, OFFSET, 2), even=True)
-
-
-def settled(objective: Objective, start: Estimate) -> tuple[float, Estimate]:
-    best = minimize(objective, start, COMPARISON_STEPS, COMPARISON_TOLERANCE)
-    detours = detour_cost(best.prediction.error_m, best.prediction.distance_m)
-    return best.cost + float(objective.weight @ detours), best.estimate

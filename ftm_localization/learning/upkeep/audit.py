@@ -7,6 +7,7 @@ others. The anchors' track is rough, but no other AP can have misled it.
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ftm_localization.learning.history import ALWAYS, History, Move
 from ftm_localization.learning.joint.roster import Roster
 from ftm_localization.learning.upkeep import moves
 from ftm_localization.learning.upkeep.account import Account, Finding
+from ftm_localization.learning.upkeep.comparison import lead_over
 from ftm_localization.learning.upkeep.onlooker import Onlooker
 from ftm_localization.learning.upkeep.rarity import MOVE_COST, NEAR_MISS
 
@@ -49,7 +51,7 @@ def audited(account: Account) -> Finding:
     if trial is None:
         return unchanged
     trial, doubted = _sifted(trial.searched(final=True), likely)
-    lead = trial.lead_over(account)
+    lead = lead_over(trial, account)
     # With the same conclusions, it is a layout that the search had missed.
     if lead > (MOVE_COST if trial.history == account.history else 0.0):
         return Finding(trial, lead, in_full=True, doubted=frozenset(doubted))
@@ -107,10 +109,10 @@ def _with_moves(
 def _if_promising(trial: Account, account: Account, count: int, saved: float) -> Account | None:
     """Cheap looks before the full search. All but one of the moves may yet be withdrawn."""
     allowance = MOVE_COST * (count - 1)
-    if trial.lead_over(account) + allowance + PROMISE * saved < 0:
+    if lead_over(trial, account) + allowance + PROMISE * saved < 0:
         return None
     trial = trial.searched()
-    return trial if trial.lead_over(account) + allowance > -MOVE_COST / 2 else None
+    return trial if lead_over(trial, account) + allowance > -MOVE_COST / 2 else None
 
 
 def _sifted(trial: Account, likely: list[str]) -> tuple[Account, set[str]]:
@@ -127,8 +129,8 @@ def _sifted(trial: Account, likely: list[str]) -> tuple[Account, set[str]]:
         ends = trial.place_of(history.latest(bssid)), trial.place_of(tried[bssid])
         starts = (trial.start(places={history.latest(bssid): place}) for place in ends)
         others = (trial.under(history, start) or trial for start in starts)
-        unmoved = min(others, key=trial.lead_over).searched()
-        lead = trial.lead_over(unmoved)
+        unmoved = min(others, key=partial(lead_over, trial)).searched()
+        lead = lead_over(trial, unmoved)
         if (lead > 0 and moves.shown(trial, bssid)) or unmoved.history != history:
             move = Move(trial.history.moves[bssid][-1].keyframe_id, trial.position_of(ends[0]))
             trial = trial.concluding(history.with_move(bssid, move))

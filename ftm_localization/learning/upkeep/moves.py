@@ -11,6 +11,7 @@ from ftm_localization.learning.joint.fitting import LEAST_SIGHTINGS
 from ftm_localization.learning.joint.placement import ApPlacement
 from ftm_localization.learning.upkeep.account import Account, Finding
 from ftm_localization.learning.upkeep.carried import convicted
+from ftm_localization.learning.upkeep.comparison import lead_over
 from ftm_localization.learning.upkeep.onlooker import LEAST_MOVE_M, LEAST_SHORT, Onlooker
 from ftm_localization.learning.upkeep.rarity import MOVE_COST, SAME_PLACE_M
 from ftm_localization.model.ap_map import SURE, AccessPoint
@@ -41,20 +42,20 @@ def moved(account: Account, ap: int, onlooker: Onlooker) -> Finding | None:
     if trial is None:
         return None
     bonus = min(ONLOOKER_WEIGHT * split.saved, MOVE_COST / 2)
-    gain = trial.lead_over(account) + bonus
+    gain = lead_over(trial, account) + bonus
     if gain <= 0:
         return Finding(trial, gain)
 
     # The trial may only have shaken the fit out of a wrong layout, which needs no move.
     place = split.single.place if np.isnan(given) else old
     unmoved = clean.under(history, clean.start(places={(bssid, count): place})) or account
-    margin = trial.lead_over(unmoved) + bonus
+    margin = lead_over(trial, unmoved) + bonus
     # An AP that was never sure may be in a layout that is wrong as a whole.
     sure = account.snapshot.current.by_bssid.get(bssid, AccessPoint(bssid)).status in SURE
     for final in (False,) if sure else (False, True):
         if margin > 0:
             trial, unmoved = trial if final else trial.searched(), unmoved.searched(final)
-            margin = trial.lead_over(unmoved) + bonus
+            margin = lead_over(trial, unmoved) + bonus
     if margin <= 0:
         return Finding(trial, margin)
 
@@ -115,7 +116,7 @@ def exchanged(account: Account, bssid: str) -> Account:
         history, account.start(places={before: new, history.latest(partner): old})
     )
     trial = trial.searched() if trial else account
-    return trial if trial.lead_over(account) > 0 else account
+    return trial if lead_over(trial, account) > 0 else account
 
 
 def reopened(account: Account, history: History, bssid: str) -> History:

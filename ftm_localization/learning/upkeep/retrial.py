@@ -14,6 +14,7 @@ from ftm_localization.learning.history import History
 from ftm_localization.learning.joint.hypothesis import Hypothesis
 from ftm_localization.learning.joint.priors import Priors
 from ftm_localization.learning.upkeep.account import Account
+from ftm_localization.learning.upkeep.comparison import lead_over
 from ftm_localization.learning.upkeep.rarity import MISTAKE_COST
 from ftm_localization.learning.upkeep.stories import WRONG_M, Story, ranked, start_of
 from ftm_localization.model.arrays import Mask
@@ -42,7 +43,7 @@ def tried_in_full(
             continue
         histories.append(history)
         full = account.under(history, start_of(account, shape, story), final=True)
-        if full is None or not np.isfinite(lead := full.lead_over(account)):
+        if full is None or not np.isfinite(lead := lead_over(full, account)):
             tried.append(story)
             continue
         story = Story(story.wrong, full.fitted.hypothesis.on(shape.problem).estimate, -lead, full)

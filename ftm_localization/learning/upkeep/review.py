@@ -64,6 +64,8 @@ class Review:
             self._hear_appeals()
         if self._whole and self._account.history != searched_under:
             self._account = self._account.searched(final=True)
+        for bssid in self._still_changed:
+            self._docket.doubt(bssid)
         for question in self._asked:
             self._docket.close(question)
         history = replace(self._account.history, examined=self._docket.examined)
@@ -77,6 +79,10 @@ class Review:
             for bssid, change in self._account.changes.items()
             if self._docket.growth_due(f"change {bssid}", change.when[0])
         }
+
+    @property
+    def _still_changed(self) -> list[str]:
+        return [bssid for bssid in self._changed if bssid in self._account.changes]
 
     def _accept(self, finding: Finding) -> None:
         before, self._account = self._account.history, finding.account
@@ -191,7 +197,7 @@ class Review:
         if self._docket.has_trials(MOST_TRIALS / 2):
             sure = [self._whole or (b in current and current[b].status in SURE) for b in bssids]
             news += misfit.news(misfit.shadowed, ap, since) * sure / 2
-        news += LEAST_MISFITS * np.isin(bssids, list(self._changed & self._account.changes.keys()))
+        news += LEAST_MISFITS * np.isin(bssids, self._still_changed)
         news *= self._whole | (np.bincount(ap, minlength=len(bssids)) >= LEAST_RANGES)
         return [int(each) for each in np.argsort(-news)[:MOST_SUSPECTS] if news[each]]
 

@@ -15,7 +15,8 @@ from ftm_localization.learning.joint.hypothesis import Hypothesis
 from ftm_localization.learning.joint.placement import with_aps_placed
 from ftm_localization.learning.joint.priors import Priors
 from ftm_localization.learning.joint.problem import Knots
-from ftm_localization.learning.upkeep.account import Account, settled, yardstick
+from ftm_localization.learning.upkeep.account import Account
+from ftm_localization.learning.upkeep.comparison import settled, yardstick
 from ftm_localization.learning.upkeep.misfit import LEAST_MISFITS
 from ftm_localization.learning.upkeep.rarity import MISTAKE_COST, mistakes, odd_offsets
 from ftm_localization.model.arrays import Mask, Points

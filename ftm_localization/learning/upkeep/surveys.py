@@ -10,7 +10,8 @@ import numpy as np
 from ftm_localization.learning.history import History, Move
 from ftm_localization.learning.joint.fitting import searched_cold
 from ftm_localization.learning.joint.priors import Priors
-from ftm_localization.learning.upkeep.account import Account, Finding, impartial
+from ftm_localization.learning.upkeep.account import Account, Finding
+from ftm_localization.learning.upkeep.comparison import impartial
 from ftm_localization.learning.upkeep.onlooker import Onlooker
 from ftm_localization.learning.upkeep.rarity import odd_offsets
 from ftm_localization.learning.upkeep.retrial import tried_in_full
