@@ -1,6 +1,6 @@
 """Moved APs and wrong surveys, on real recordings and in simulation.
 
-python -m benchmarks.soak_upkeep [--faults 2] [--moves 12] [--seed 1]
+python -m benchmarks.soak_upkeep [--faults 2] [--moves 12] [--seed 2]
 
 `--faults` is the number of each kind for each real recording, `--moves` that of simulated sites.
 """
@@ -181,7 +181,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=2)
     parser.add_argument("--moves", type=int, default=12)
-    parser.add_argument("--seed", type=int, default=1, help="of the faults")
+    parser.add_argument("--seed", type=int, default=2, help="of the faults")
     args, missed = parser.parse_args(), False
     cases = [case for case in available() if case.is_real and case.anchors.access_points]
     with ProcessPoolExecutor() as pool:

@@ -74,6 +74,15 @@ def test_a_moved_ap_is_withheld_then_located_and_a_restart_remembers(ap):
         assert mean_error_m(found, SITE.unknown[1:]) < 0.6
 
 
+def test_a_new_wall_around_one_ap_is_no_move():
+    def behind_a_wall(ranges):
+        ranges["range_m"][ranges["bssid"] == bssid_number(AP.bssid)] += 4.0
+
+    found = learn(edited(tour(500, agents=[robot()]), behind_a_wall, start=0.6), SITE.anchors)
+    assert not alarms(found) and mean_error_m(found, SITE.unknown[1:]) < 0.6
+    assert found.by_bssid[AP.bssid].status == ApStatus.AMBIGUOUS
+
+
 def test_two_swapped_aps_are_found_in_one_recording():
     one, other = SITE.unknown[:2]
     found = learn(moved_halfway(tour(400), one.bssid, other.bssid, swap=True), SITE.anchors)

@@ -31,6 +31,13 @@ def test_a_move_that_the_track_would_follow_is_found(cases):
     assert alarms(found) - {other.bssid} == {one.bssid}
 
 
+def test_a_move_to_the_mirror_image_across_a_corridor_is_found(cases):
+    case = Case(cases / "intel_office1")
+    one, other = aps(case, 3, 4)
+    found = learn(moved_halfway(case.scans(), one.bssid, other.bssid, swap=False), case.anchors)
+    assert error_m(found, one.bssid, other.position) < 2 and one.bssid in alarms(found)
+
+
 def test_an_exchange_is_found_where_one_ap_only_reads_longer(cases):
     case = Case(cases / "yu_office2022")
     one, other = aps(case, 7, 1)

@@ -117,25 +117,33 @@ def _if_promising(trial: Account, account: Account, count: int, saved: float) ->
 
 def _sifted(trial: Account, likely: list[str]) -> tuple[Account, set[str]]:
     """Keep the moves that the others leave enough to explain. Also those that just fall short."""
-    tried, doubted = {bssid: trial.history.latest(bssid) for bssid in likely}, set()
+    tried, doubted = {bssid: trial.history.latest(bssid) for bssid in reversed(likely)}, set()
     for bssid in likely:
         trial = trial.amended(moves.revised(trial, bssid))
     if trial.history.latest(likely[0]) == tried[likely[0]]:
-        trial = moves.exchanged(trial, likely[0])
-    for bssid in reversed(likely):
-        if trial.history.latest(bssid) != tried[bssid]:
-            continue
-        history = trial.history.unmoved(bssid)
-        ends = trial.place_of(history.latest(bssid)), trial.place_of(tried[bssid])
-        starts = (trial.start(places={history.latest(bssid): place}) for place in ends)
-        others = (trial.under(history, start) or trial for start in starts)
-        unmoved = min(others, key=partial(lead_over, trial)).searched()
-        lead = lead_over(trial, unmoved)
-        if (lead > 0 and moves.shown(trial, bssid)) or unmoved.history != history:
-            move = Move(trial.history.moves[bssid][-1].keyframe_id, trial.position_of(ends[0]))
-            trial = trial.concluding(history.with_move(bssid, move))
-            continue
-        trial = unmoved
-        if lead > -NEAR_MISS:
-            doubted.add(bssid)
+        before, trial = trial.history, moves.exchanged(trial, likely[0])
+        # A partner comes last, as its move stands only with the first.
+        for bssid in trial.history.moves:
+            if trial.history.moves[bssid] != before.moves.get(bssid):
+                tried.pop(bssid, None)
+                tried[bssid] = trial.history.latest(bssid)
+    for bssid, identity in tried.items():
+        if trial.history.latest(bssid) == identity:
+            trial, lead = _upheld_or_withdrawn(trial, bssid)
+            if lead > -NEAR_MISS and trial.history.latest(bssid) != identity:
+                doubted.add(bssid)
     return trial, doubted
+
+
+def _upheld_or_withdrawn(trial: Account, bssid: str) -> tuple[Account, float]:
+    """Also the lead of the AP's last move."""
+    history = trial.history.unmoved(bssid)
+    old, new = history.latest(bssid), trial.history.latest(bssid)
+    starts = (trial.start(places={old: trial.place_of(end)}) for end in (old, new))
+    others = (trial.under(history, start) or trial for start in starts)
+    unmoved = min(others, key=partial(lead_over, trial)).searched()
+    lead = lead_over(trial, unmoved)
+    if unmoved.history == history and not (lead > 0 and moves.shown(trial, bssid)):
+        return unmoved, lead
+    move = Move(trial.history.moves[bssid][-1].keyframe_id, trial.position_of(trial.place_of(old)))
+    return trial.concluding(history.with_move(bssid, move)), lead

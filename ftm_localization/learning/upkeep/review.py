@@ -46,9 +46,8 @@ class Review:
         given = account.fitted.hypothesis.priors.given | account.roster.released
         self._anchors_due = self._restarted or bool((self._searched & given).any())
         self._anchors_settled = False
-        self._changed = (
-            self._newly_changed() if self._docket.appeal_due("revisits") or self._whole else set()
-        )
+        self._revisited = self._whole or self._docket.appeal_due("revisits")
+        self._changed = self._newly_changed() if self._revisited else set()
 
     def outcome(self) -> tuple[Account, set[str]]:
         """Also the APs that may have been moved."""
@@ -64,7 +63,7 @@ class Review:
             self._hear_appeals()
         if self._whole and self._account.history != searched_under:
             self._account = self._account.searched(final=True)
-        for bssid in self._still_changed:
+        for bssid in self._account.changes if self._revisited else ():
             self._docket.doubt(bssid)
         for question in self._asked:
             self._docket.close(question)
@@ -79,10 +78,6 @@ class Review:
             for bssid, change in self._account.changes.items()
             if self._docket.growth_due(f"change {bssid}", change.when[0])
         }
-
-    @property
-    def _still_changed(self) -> list[str]:
-        return [bssid for bssid in self._changed if bssid in self._account.changes]
 
     def _accept(self, finding: Finding) -> None:
         before, self._account = self._account.history, finding.account
@@ -197,7 +192,8 @@ class Review:
         if self._docket.has_trials(MOST_TRIALS / 2):
             sure = [self._whole or (b in current and current[b].status in SURE) for b in bssids]
             news += misfit.news(misfit.shadowed, ap, since) * sure / 2
-        news += LEAST_MISFITS * np.isin(bssids, self._still_changed)
+        changed = [bssid for bssid in self._changed if bssid in self._account.changes]
+        news += LEAST_MISFITS * np.isin(bssids, changed)
         news *= self._whole | (np.bincount(ap, minlength=len(bssids)) >= LEAST_RANGES)
         return [int(each) for each in np.argsort(-news)[:MOST_SUSPECTS] if news[each]]
 
