@@ -1,7 +1,7 @@
 """Moves that have folded the map, found on a track that only the anchors shaped.
 
 A fit bends to a moved AP until little misfit is left to point at it, or the misfit points at
-others. The anchors' track is rough, but no other AP can have misled it.
+others.
 """
 
 from __future__ import annotations
@@ -9,24 +9,17 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
-from ftm_localization.learning.history import ALWAYS, History, Move
-from ftm_localization.learning.joint.roster import Roster
+from ftm_localization.learning.history import History, Move
 from ftm_localization.learning.upkeep import moves
 from ftm_localization.learning.upkeep.account import Account, Finding
 from ftm_localization.learning.upkeep.comparison import lead_over
 from ftm_localization.learning.upkeep.onlooker import Onlooker
 from ftm_localization.learning.upkeep.rarity import MOVE_COST, NEAR_MISS
+from ftm_localization.learning.upkeep.witness import CERTAIN_SAVED, Witness, witness_of
 
-# Most keyframes must hear this many anchors, or their track says nothing.
-LEAST_ANCHORS, COVERED_SHARE = 2, 0.7
-# On a larger site the other APs hold a track, and one that moved shows as a misfit.
-MOST_APS = 24
 MOST_TRIED = 3
-# On the rough track, an AP that stood still often saves this much by a move, and seldom
-# the second.
-LEAST_SAVED, CERTAIN_SAVED = 18.0, 60.0
+# On the rough track, an AP that stood still often saves this much by a move.
+LEAST_SAVED = 18.0
 # Of what the likeliest move saves. A lesser one is left until the fit is sound again.
 LEAST_SHARE = 0.15
 # A quick trial fits worse than a searched one. This share of what the move saved makes up for it.
@@ -38,14 +31,14 @@ def audited(account: Account) -> Finding:
     history, unchanged = account.history.acquitted(), Finding(account, 0.0)
     for bssid in account.history.moves:
         history = moves.reopened(account, history, bssid)
-    witness = _by_anchors(account, history)
-    if witness is None or witness.wrecked:
+    witness = witness_of(account, history)
+    if witness is None:
         return unchanged
-    onlookers = _onlookers(account, witness, history)
+    onlookers = witness.onlookers
     likely = _likeliest(onlookers)
     if not likely or (account.sound and set(likely) == account.history.moves.keys()):
         return unchanged
-    trial = _with_moves(witness, history, onlookers, likely)
+    trial = _with_moves(witness, history, likely)
     if trial and not onlookers[likely[0]].change:
         trial = _if_promising(trial, account, len(likely), onlookers[likely[0]].split.saved)
     if trial is None:
@@ -60,29 +53,6 @@ def audited(account: Account) -> Finding:
     return replace(unchanged, doubted=frozenset(doubted))
 
 
-def _by_anchors(account: Account, history: History) -> Account | None:
-    known, evidence = account.snapshot.known, account.snapshot.evidence
-    surveyed = {bssid for bssid, ap in known.items() if ap.survey and bssid not in history.moves}
-    anchors = np.isin(evidence.bssids, list(surveyed))
-    in_view = np.bincount(evidence.sightings["keyframe"], anchors[evidence.sightings["ap"]])
-    if not 3 <= anchors.sum() < len(anchors) <= MOST_APS:
-        return None
-    if (in_view >= LEAST_ANCHORS).mean() < COVERED_SHARE:
-        return None
-    aside = {bssid: ALWAYS for bssid in evidence.bssids if bssid not in surveyed}
-    return account.under(replace(history, carried={**history.carried, **aside}), None)
-
-
-def _onlookers(account: Account, witness: Account, history: History) -> dict[str, Onlooker]:
-    roster = Roster.of(witness.snapshot.evidence, witness.snapshot.known, history)
-    aps = {roster.identities[ap][0]: ap for ap in roster.current if not roster.known[ap].survey}
-    onlookers = {
-        bssid: Onlooker.of(witness, roster.evidence, ap, change=account.changes.get(bssid))
-        for bssid, ap in aps.items()
-    }
-    return {bssid: onlooker for bssid, onlooker in onlookers.items() if onlooker}
-
-
 def _likeliest(onlookers: dict[str, Onlooker]) -> list[str]:
     saved = {bssid: each.split.saved for bssid, each in onlookers.items() if each.suggests_move}
     least = max(LEAST_SAVED, LEAST_SHARE * max(saved.values(), default=0.0))
@@ -94,16 +64,17 @@ def _likeliest(onlookers: dict[str, Onlooker]) -> list[str]:
     return ranked[:MOST_TRIED]
 
 
-def _with_moves(
-    witness: Account, history: History, onlookers: dict[str, Onlooker], likely: list[str]
-) -> Account | None:
+def _with_moves(witness: Witness, history: History, likely: list[str]) -> Account | None:
+    alone, onlookers, known = witness.account, witness.onlookers, witness.account.snapshot.known
     places = {history.latest(bssid): each.split.single.place for bssid, each in onlookers.items()}
     for bssid in likely:
         split = onlookers[bssid].split
-        places[history.latest(bssid)] = split.before.place
+        survey = known[bssid].survey if bssid in known and bssid not in history.moves else None
+        old = complex(*survey) - alone.fitted.belief.origin if survey else split.before.place
+        places[history.latest(bssid)] = old
         history = history.with_move(bssid, Move(split.keyframe_id, None))
         places[history.latest(bssid)] = split.after.place
-    return witness.under(history, witness.start(places=places))
+    return alone.under(history, alone.start(places=places))
 
 
 def _if_promising(trial: Account, account: Account, count: int, saved: float) -> Account | None:

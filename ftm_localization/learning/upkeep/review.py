@@ -194,6 +194,7 @@ class Review:
             news += misfit.news(misfit.shadowed, ap, since) * sure / 2
         changed = [bssid for bssid in self._changed if bssid in self._account.changes]
         news += LEAST_MISFITS * np.isin(bssids, changed)
+        news *= np.isin(np.arange(len(bssids)), self._account.roster.current)
         news *= self._whole | (np.bincount(ap, minlength=len(bssids)) >= LEAST_RANGES)
         return [int(each) for each in np.argsort(-news)[:MOST_SUSPECTS] if news[each]]
 
