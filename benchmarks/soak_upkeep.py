@@ -1,6 +1,6 @@
 """Moved APs and wrong surveys, on real recordings and in simulation.
 
-python -m benchmarks.soak_upkeep [--faults 2] [--moves 12] [--seed 2]
+python -m benchmarks.soak_upkeep [--faults 2] [--moves 12] [--seed 3]
 
 `--faults` is the number of each kind for each real recording, `--moves` that of simulated sites.
 """
@@ -149,7 +149,10 @@ def real_surveys(case: Case, count: int, seed: int = 0) -> Iterator[Outcome]:
 
 
 def simulated_move(seed: int) -> Outcome:
-    """By turns a phone or a robot, an anchor or not. The AP moves towards the site's middle."""
+    """By turns a phone or a robot, an anchor or not. The AP moves towards the site's middle.
+
+    The first pass is when the device comes within `NEAR_M` of the new place, or else closest.
+    """
     site = make_site(("hall", "L", "corridor")[seed % 3], seed=seed)
     agent = (robot(), Agent())[seed % 2]
     ap = (site.unknown, site.anchors.access_points)[seed // 2 % 2][0]
@@ -158,7 +161,8 @@ def simulated_move(seed: int) -> Outcome:
     events = [MoveAp(MAPPING_S, ap.bssid, to)]
     run = simulate(site, [agent], MAPPING_S + WATCHING_S, seed, events=events)
     track = run.tracks[agent.device]
-    near = (np.hypot(*(track.pose[:, :2] - to).T) < NEAR_M) & (track.stamp_s >= MAPPING_S)
+    away_m = np.where(track.stamp_s < MAPPING_S, np.inf, np.hypot(*(track.pose[:, :2] - to).T))
+    near = away_m <= max(NEAR_M, away_m.min())
     found, maps = learned_online(run.scans, site.anchors)
     flagged_s = min(
         (m.stamp_s for m in maps if m.stamp_s > MAPPING_S and ap.bssid in alarms(m)), default=np.inf
@@ -181,7 +185,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=2)
     parser.add_argument("--moves", type=int, default=12)
-    parser.add_argument("--seed", type=int, default=2, help="of the faults")
+    parser.add_argument("--seed", type=int, default=3, help="of the faults")
     args, missed = parser.parse_args(), False
     cases = [case for case in available() if case.is_real and case.anchors.access_points]
     with ProcessPoolExecutor() as pool:

@@ -48,8 +48,8 @@ def tried_in_full(
             continue
         story = Story(story.wrong, full.fitted.hypothesis.on(shape.problem).estimate, -lead, full)
         if full.sound and history.swapped:
-            # Two slips would hardly each land at the other's place.
-            tried[1:] = [other for other in tried[1:] if (other.wrong != story.wrong).any()]
+            # Separate slips would hardly fit each other's surveys.
+            tried[1:] = [other for other in tried[1:] if (story.wrong & ~other.wrong).any()]
         if full.sound and story.wrong.any():
             # No story with further mistakes will beat a sound one by what those cost.
             waiting = [other for other in waiting if (story.wrong & ~other.wrong).any()]
@@ -80,9 +80,12 @@ def _history(account: Account, priors: Priors, story: Story) -> History:
 
 def _as_swaps(story: Story, loose: Mask, priors: Priors) -> Iterator[Story]:
     places = story.estimate.ap_places
-    at_other = (abs(places[:, None] - priors.place) < SWAPPED_M) & ~np.eye(len(places), dtype=bool)
-    for pair in np.argwhere(at_other & loose[:, None]):
-        swapped, wrong = places.copy(), story.wrong.copy()
+    off_m = abs(places[:, None] - priors.place)
+    # Without both, the layout may be mirrored, and then each is only nearer to the other's survey.
+    nearer = (off_m < np.diag(off_m)[:, None]) & loose & loose[:, None]
+    at_other = (off_m < SWAPPED_M) & loose[:, None] & ~np.eye(len(places), dtype=bool)
+    for pair in np.argwhere(at_other | (nearer & nearer.T)):
+        swapped, wrong = places.copy(), story.wrong & ~loose
         swapped[pair], wrong[pair] = priors.place[pair[::-1]], True
         yield Story(wrong, story.estimate.with_ap_places(swapped), np.inf)
 
