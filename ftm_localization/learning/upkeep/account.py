@@ -10,6 +10,7 @@ import numpy as np
 
 from ftm_localization.learning.history import FOREVER, History
 from ftm_localization.learning.joint.belief import Belief
+from ftm_localization.learning.joint.effort import MOST_CREDIT
 from ftm_localization.learning.joint.estimate import AP_SIZE, OFFSET, Estimate, Z
 from ftm_localization.learning.joint.fitting import Fitted, fit
 from ftm_localization.learning.joint.frame import Frame
@@ -19,9 +20,7 @@ from ftm_localization.learning.joint.roster import Identity, Roster, as_position
 from ftm_localization.learning.snapshot import Snapshot
 from ftm_localization.learning.upkeep.detours import detour_cost
 from ftm_localization.learning.upkeep.misfit import Misfit
-from ftm_localization.learning.upkeep.rarity import (
-    odd_offsets,
-)
+from ftm_localization.learning.upkeep.rarity import odd_offsets
 from ftm_localization.learning.upkeep.revisits import Change, changes
 from ftm_localization.model.ap_map import AccessPoint
 from ftm_localization.model.arrays import Mask
@@ -31,6 +30,10 @@ SEARCH_TRIALS = 40.0
 WRECKED_SHARE = 0.25
 # The mean cost of an AP's detours. Behind the thickest walls of an office it is two thirds of this.
 UNSOUND_DETOUR = 0.35
+# On a larger site the other APs hold a track and a layout, and a fault shows as a misfit.
+SMALL_SITE_APS = 24
+# Up to this many anchors are left out in turn. One of more cannot bend the map.
+MOST_DOUBTED_ANCHORS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,11 @@ class Account:
     @property
     def history(self) -> History:
         return self.snapshot.history
+
+    @property
+    def small(self) -> bool:
+        """Whether the whole layout can fold to suit one fault."""
+        return len(self.snapshot.evidence.bssids) <= SMALL_SITE_APS
 
     @cached_property
     def misfit(self) -> Misfit:
@@ -143,6 +151,13 @@ class Account:
             belief.effort, restarted_id=belief.effort.keyframe_id, credit=SEARCH_TRIALS
         )
         return self.under(self.history, replace(belief, effort=effort), final) or self
+
+    def searched_everywhere(self) -> Account:
+        """From this layout, around every AP."""
+        belief = self.fitted.belief
+        never = np.zeros_like(belief.effort.searched_places)
+        effort = replace(belief.effort, searched_places=never, credit=MOST_CREDIT)
+        return self.under(self.history, replace(belief, effort=effort)) or self
 
     def concluding(self, history: History) -> Account:
         """With a history that needs no other fit."""

@@ -24,40 +24,61 @@ MOST_TRIED = 6
 SWAPPED_M = 2 * WRONG_M
 
 
-def tried_in_full(
-    account: Account, shape: Hypothesis, priors: Priors, stories: list[Story]
-) -> list[Story]:
-    """The hopeful ones among the ranked stories, and those that they lead to. The best first."""
-    present = Story(account.roster.released & priors.given, shape.estimate, 0.0, account)
-    waiting = [story for story in stories if not np.array_equal(story.wrong, present.wrong)]
-    waiting = [story for story in waiting if story.cost < waiting[0].cost + MISTAKE_COST]
-    tried, histories = [present], []
-    if account.snapshot.belief and not account.snapshot.final:
-        waiting.insert(0, present)
-    else:
-        histories.append(account.history)
-    while waiting and len(tried) <= MOST_TRIED:
-        story = waiting.pop(0)
-        history = _history(account, priors, story)
-        if history in histories:
-            continue
-        histories.append(history)
+class Retrial:
+    def __init__(self, account: Account, shape: Hypothesis, priors: Priors, present: Story) -> None:
+        self._account, self._shape, self._priors = account, shape, priors
+        self._present = replace(present, account=account)
+        self._tried = [self._present]
+        searched = account.snapshot.final or not account.snapshot.belief
+        self._histories = [account.history] if searched else []
+
+    def ranking(self, stories: list[Story], singles: list[Story]) -> list[Story]:
+        """The hopeful ones among the ranked stories, and those that they lead to. The best first.
+
+        Three anchors hardly check each other. So if no more would be left, none is blamed before
+        each of the `singles` has been tried in its stead.
+        """
+        waiting = [s for s in stories if not np.array_equal(s.wrong, self._present.wrong)]
+        hopeful = [story for story in waiting if story.cost < waiting[0].cost + MISTAKE_COST]
+        self._follow([self._present, *hopeful])
+        best = min(self._tried, key=lambda story: story.cost)
+        swap = best.account and best.account.history.swapped
+        unchecked = (self._priors.given & ~best.wrong).sum() <= 3 and not swap
+        if unchecked and (best.wrong & ~self._present.wrong).any():
+            for story in singles:
+                self._in_full(story)
+        return ranked([replace(s, cost=s.cost + _left_over(s)) for s in self._tried])
+
+    def _follow(self, waiting: list[Story]) -> None:
+        while waiting and len(self._tried) <= MOST_TRIED:
+            story = self._in_full(waiting.pop(0))
+            if story is None or story.account is None:
+                continue
+            full, tried = story.account, self._tried
+            if full.sound and full.history.swapped:
+                # Separate slips would hardly fit each other's surveys.
+                tried[1:-1] = [other for other in tried[1:-1] if (story.wrong & ~other.wrong).any()]
+            if full.sound and story.wrong.any():
+                # No story with further mistakes will beat a sound one by what those cost.
+                waiting = [other for other in waiting if (story.wrong & ~other.wrong).any()]
+            if story.cost < min(other.cost for other in tried) + MISTAKE_COST:
+                loose = story.wrong & (full.roster.survey_of < 0)
+                swaps = _as_swaps(story, loose, self._priors)
+                waiting[:0] = [*swaps, *_with_a_mistake_less(story, loose)]
+
+    def _in_full(self, story: Story) -> Story | None:
+        """None if it has been tried before."""
+        account, shape = self._account, self._shape
+        history = _history(account, self._priors, story)
+        if history in self._histories:
+            return None
+        self._histories.append(history)
         full = account.under(history, start_of(account, shape, story), final=True)
-        if full is None or not np.isfinite(lead := lead_over(full, account)):
-            tried.append(story)
-            continue
-        story = Story(story.wrong, full.fitted.hypothesis.on(shape.problem).estimate, -lead, full)
-        if full.sound and history.swapped:
-            # Separate slips would hardly fit each other's surveys.
-            tried[1:] = [other for other in tried[1:] if (story.wrong & ~other.wrong).any()]
-        if full.sound and story.wrong.any():
-            # No story with further mistakes will beat a sound one by what those cost.
-            waiting = [other for other in waiting if (story.wrong & ~other.wrong).any()]
-        if story.cost < min(other.cost for other in tried) + MISTAKE_COST:
-            loose = story.wrong & (full.roster.survey_of < 0)
-            waiting[:0] = [*_as_swaps(story, loose, priors), *_with_a_mistake_less(story, loose)]
-        tried.append(story)
-    return ranked([replace(story, cost=story.cost + _left_over(story)) for story in tried])
+        if full and np.isfinite(lead := lead_over(full, account)):
+            estimate = full.fitted.hypothesis.on(shape.problem).estimate
+            story = Story(story.wrong, estimate, -lead, full)
+        self._tried.append(story)
+        return story
 
 
 def _left_over(story: Story) -> float:

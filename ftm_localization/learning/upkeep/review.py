@@ -15,6 +15,7 @@ from ftm_localization.learning.upkeep.docket import MOST_TRIALS, Docket
 from ftm_localization.learning.upkeep.misfit import GROWTH, LEAST_MISFITS
 from ftm_localization.learning.upkeep.onlooker import set_aside
 from ftm_localization.learning.upkeep.rarity import NEAR_MISS
+from ftm_localization.learning.upkeep.second_look import looked_over
 from ftm_localization.model.ap_map import SURE
 
 # These bound the work of one solve. What is left waits for the next.
@@ -32,7 +33,8 @@ class Review:
 
     def __init__(self, account: Account) -> None:
         before, now = account.snapshot.belief, account.fitted.belief
-        self._account, self._whole = account, before is None or account.snapshot.final
+        self._account, self._first = account, before is None
+        self._whole = self._first or account.snapshot.final
         next_id = int(account.snapshot.evidence.keyframes["id"].max()) + 1
         self._docket = Docket(account.history.examined, next_id, self._whole)
         self._asked: set[str] = set()
@@ -63,6 +65,8 @@ class Review:
             self._hear_appeals()
         if self._whole and self._account.history != searched_under:
             self._account = self._account.searched(final=True)
+        if self._first and self._account.small:
+            self._account = looked_over(self._account)
         for bssid in self._account.changes if self._revisited else ():
             self._docket.doubt(bssid)
         for question in self._asked:
@@ -81,11 +85,13 @@ class Review:
 
     def _accept(self, finding: Finding) -> None:
         before, self._account = self._account.history, finding.account
-        self._anchors_settled = finding.conclusive
+        history = finding.account.history
+        retried = finding.in_full and bool(history.suspect) and not finding.account.wrecked
+        self._anchors_settled = finding.conclusive or retried
         self._docket.doubt_only(finding.doubted)
         if not finding.in_full:
             self._account = self._account.searched()
-            for bssid in finding.account.history.moves:
+            for bssid in history.moves:
                 if self._account.history.latest(bssid) > before.latest(bssid):
                     self._account = moves.exchanged(self._account, bssid)
         elif self._account.history.suspect != before.suspect:
@@ -111,7 +117,7 @@ class Review:
                 return
         findings, displaced = self._single_aps(cold)
         yield from findings
-        explained = any(map(self._explains, findings))
+        explained = any(self._explains(each) and each.gain > BEYOND_DOUBT for each in findings)
         if not cold and (finding := self._wrong_anchors(displaced, explained)):
             yield finding
 
@@ -158,7 +164,10 @@ class Review:
             return None
         thorough = self._restarted and not explained
         affordable = partial(self._docket.spend, COLD_TRIALS)
-        return surveys.contradicted(self._account, thorough, displaced, affordable)
+        finding = surveys.contradicted(self._account, thorough, displaced, affordable)
+        for bssid in finding.doubted if finding else ():
+            self._docket.doubt(bssid)
+        return finding if finding and finding.account is not self._account else None
 
     def _other_frame(self) -> Finding | None:
         misfitting = self._account.misfit.unsound.any() or self._account.wrecked

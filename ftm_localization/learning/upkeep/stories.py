@@ -14,7 +14,8 @@ from ftm_localization.learning.joint.geometry import Similarity
 from ftm_localization.learning.joint.hypothesis import Hypothesis
 from ftm_localization.learning.joint.placement import with_aps_placed
 from ftm_localization.learning.joint.priors import Priors
-from ftm_localization.learning.joint.problem import Knots
+from ftm_localization.learning.joint.problem import Knots, Problem
+from ftm_localization.learning.joint.start import cold_starts
 from ftm_localization.learning.upkeep.account import Account
 from ftm_localization.learning.upkeep.comparison import settled, yardstick
 from ftm_localization.learning.upkeep.misfit import LEAST_MISFITS
@@ -66,6 +67,16 @@ def stories_of(knots: Knots, estimate: Estimate, priors: Priors) -> list[Story]:
         if count <= found[0][0][0] + 1 and wrong.tobytes() not in stories:
             stories[wrong.tobytes()] = Story(wrong, pose.of_estimate(estimate))
     return list(stories.values())[:MOST_STORIES]
+
+
+def single_mistakes(
+    shape: Hypothesis, priors: Priors, full: Problem | None = None
+) -> Iterator[Story]:
+    """Each given place as the only wrong one: from this layout, or from nothing on `full`."""
+    for wrong in np.eye(len(priors.place), dtype=bool)[priors.given]:
+        held = priors.without(wrong)
+        for start in cold_starts(full, held, held.place) if full else (shape,):
+            yield Story(wrong, start.on(shape.problem).estimate)
 
 
 def _poses(knots: Knots, places: Points, wanted: Points) -> Iterator[Similarity]:

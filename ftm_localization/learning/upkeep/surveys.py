@@ -8,29 +8,19 @@ from dataclasses import replace
 import numpy as np
 
 from ftm_localization.learning.history import History, Move
-from ftm_localization.learning.joint.fitting import searched_cold
 from ftm_localization.learning.joint.priors import Priors
+from ftm_localization.learning.joint.rivals import DISTINCT_M
 from ftm_localization.learning.upkeep.account import Account, Finding
-from ftm_localization.learning.upkeep.comparison import impartial
+from ftm_localization.learning.upkeep.inquiry import Inquiry
 from ftm_localization.learning.upkeep.onlooker import Onlooker
-from ftm_localization.learning.upkeep.rarity import odd_offsets
-from ftm_localization.learning.upkeep.retrial import tried_in_full
-from ftm_localization.learning.upkeep.stories import (
-    WRONG_M,
-    Story,
-    loosened,
-    ranked,
-    start_of,
-    stories_of,
-    weighed,
-)
+from ftm_localization.learning.upkeep.rarity import MISTAKE_COST
+from ftm_localization.learning.upkeep.stories import WRONG_M, Story, start_of
 from ftm_localization.model.ap_map import ApStatus
 from ftm_localization.model.arrays import Mask
 
-# A map that is bent to a wrong anchor springs back only part of the way when that is loosened.
-STRAIN_M = 1.5
-# The lead, as a log-likelihood, that tells two stories apart.
-DECISIVE_LEAD = 5.0
+# The lead, as a log-likelihood, that tells two stories apart. A full search can fold a layout to
+# suit a false story, and that often gains half of what a mistake costs.
+DECISIVE_LEAD, SEARCHED_LEAD = 5.0, MISTAKE_COST / 2
 
 
 def displaced(account: Account, ap: int, onlooker: Onlooker) -> bool:
@@ -47,65 +37,44 @@ def contradicted(
 ) -> Finding | None:
     """Let the ranges alone shape the layout, and see which given places agree with it.
 
-    Wrong anchors can fold a layout, so if they are or prove `strained`, a `thorough` look also
-    finds it from nothing, where that is `affordable`.
+    Where nothing new is concluded, the finding has the same account, and may still have doubts.
     """
-    fitted, roster, history = account.fitted, account.roster, account.history
-    priors = roster.credulous.priors(fitted.belief.origin)
-    priors = priors.without(~fitted.full.heard)
+    fitted, roster = account.fitted, account.roster
+    priors = roster.credulous.priors(fitted.belief.origin).without(~fitted.full.heard)
     if not priors.given.any():
         return None
-    shape = impartial(fitted)
-    present = Story(roster.released & priors.given, shape.estimate)
-    stories = stories_of(fitted.full.knots, loosened(account, shape, priors), priors)
-    # An offset can stand in for a wrong survey of an anchor that is seen from one side.
-    strained |= odd_offsets(shape.estimate, priors) > 0
-    strained |= bool(history.conflict) or (thorough and account.wrecked)
-    strained |= not stories or not np.array_equal(stories[0].wrong, present.wrong)
-    if not strained:
-        off_m = abs(stories[0].estimate.ap_places - priors.place)[priors.given & ~present.wrong]
-        # With three anchors, the layout's pose and scale take up nearly all of a mistake.
-        if off_m.max(initial=0.0) < STRAIN_M and not (thorough and len(off_m) == 3):
-            return None
-    paid = thorough and strained and affordable()
-    if paid:
-        unknown = np.full_like(priors.place, np.nan)
-        free = searched_cold(fitted.full, priors.without(priors.given), unknown).hypothesis
-        shape = replace(shape, estimate=free.on(shape.problem).estimate)
-        stories += stories_of(fitted.full.knots, shape.estimate, priors)
-    present, *others = (weighed(story, shape, priors) for story in (present, *stories))
-    stories = ranked(
-        [replace(story, cost=story.cost - present.cost) for story in (present, *others)]
-    )
-    if _accuses(account, priors, stories, DECISIVE_LEAD if thorough else 0.0):
-        if not (paid or affordable()):
-            return None
-        stories = tried_in_full(account, shape, priors, stories)
-    best = stories[0]
-    close = [story for story in stories if story.cost < best.cost + DECISIVE_LEAD]
-    # A further mistake must be needed beyond doubt.
-    best = min((s for s in close if not (s.wrong & ~best.wrong).any()), key=lambda s: s.wrong.sum())
-    history = best.account.history if best.account else history
-    concluded = _concluded(
-        account, history, best.wrong, [story.wrong for story in close], priors.given
-    )
-    if concluded == account.history:
+    inquiry = Inquiry(account, priors, thorough)
+    stories = inquiry.stories(strained, affordable)
+    if not stories:
         return None
-    start = best.account.fitted.belief if best.account else start_of(account, shape, best)
-    other = account.under(concluded, start)
-    now = next((s.cost for s in stories if np.array_equal(s.wrong, present.wrong)), 0.0)
-    return Finding(other, now - best.cost, in_full=bool(best.account)) if other else None
+    best = stories[0]
+    lead = SEARCHED_LEAD if best.account else DECISIVE_LEAD
+    close = [story for story in stories if story.cost < best.cost + lead]
+    if best.account:
+        close = [story for story in close if (story.wrong & ~best.wrong).any()]
+    else:
+        # Unsearched, a further mistake must be needed beyond doubt.
+        fewer = (story for story in close if not (story.wrong & ~best.wrong).any())
+        best = min(fewer, key=lambda story: story.wrong.sum())
+    history = best.account.history if best.account else account.history
+    concluded = _concluded(account, history, best.wrong, [s.wrong for s in close], priors.given)
+    doubted = roster.names(_at_stake(best, close, priors))
+    if concluded == account.history:
+        return Finding(account, 0.0, doubted=doubted)
+    start = best.account.fitted.belief if best.account else start_of(account, inquiry.shape, best)
+    other, present = account.under(concluded, start), roster.released & priors.given
+    now = next((story.cost for story in stories if np.array_equal(story.wrong, present)), 0.0)
+    return Finding(other, now - best.cost, bool(best.account), doubted) if other else None
 
 
-def _accuses(account: Account, priors: Priors, stories: list[Story], within: float) -> bool:
-    """Whether the best new story comes so close to the present one, and blames a further survey."""
-    roster = account.roster
-    present = roster.released & priors.given
-    rival = next((story for story in stories if not np.array_equal(story.wrong, present)), None)
-    surveyed = all(
-        roster.known[ap].status == ApStatus.ANCHOR for ap in np.flatnonzero(priors.given)
-    )
-    return bool(surveyed and rival and rival.cost < within and (rival.wrong & ~present).any())
+def _at_stake(best: Story, close: list[Story], priors: Priors) -> Mask:
+    """The APs that stand elsewhere if a searched story, which only just fell short, is true."""
+    at_stake = np.zeros_like(best.wrong)
+    for story in close:
+        places = story.estimate.ap_places
+        if story.account and (abs(places - priors.place) > WRONG_M)[~best.wrong].any():
+            at_stake |= abs(places - best.estimate.ap_places) > DISTINCT_M
+    return at_stake
 
 
 def in_other_frame(account: Account) -> Finding | None:

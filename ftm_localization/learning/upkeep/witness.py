@@ -8,13 +8,11 @@ import numpy as np
 
 from ftm_localization.learning.history import ALWAYS, History
 from ftm_localization.learning.joint.roster import Roster
-from ftm_localization.learning.upkeep.account import Account
+from ftm_localization.learning.upkeep.account import MOST_DOUBTED_ANCHORS, Account
 from ftm_localization.learning.upkeep.onlooker import Onlooker
 
 # Most keyframes must hear this many anchors, or their track says nothing.
 LEAST_ANCHORS, COVERED_SHARE = 2, 0.7
-# On a larger site the other APs hold a track, and one that moved shows as a misfit.
-MOST_APS, MOST_DOUBTED_ANCHORS = 24, 8
 # On the rough track, an AP that stood still seldom saves this much by a move.
 CERTAIN_SAVED = 60.0
 
@@ -35,7 +33,8 @@ def witness_of(account: Account, history: History) -> Witness | None:
     """From all the anchors, or from all but one that has moved. None where anchors cannot tell."""
     known, bssids = account.snapshot.known, account.snapshot.evidence.bssids
     anchors = {b for b in bssids if b in known and known[b].survey and b not in history.moves}
-    witness = _by(account, history, anchors) if len(anchors) < len(bssids) <= MOST_APS else None
+    usable = account.small and len(anchors) < len(bssids)
+    witness = _by(account, history, anchors) if usable else None
     if witness is None:
         return None
     disorder, doubted = witness.disorder, anchors & account.changes.keys()
