@@ -48,6 +48,11 @@ class Account:
         return self.snapshot.history
 
     @property
+    def whole(self) -> bool:
+        """Whether it has had a search from nothing, as a first or final solve has."""
+        return self.snapshot.belief is None or self.snapshot.final
+
+    @property
     def small(self) -> bool:
         """Whether the whole layout can fold to suit one fault."""
         return len(self.snapshot.evidence.bssids) <= SMALL_SITE_APS

@@ -29,8 +29,7 @@ class Retrial:
         self._account, self._shape, self._priors = account, shape, priors
         self._present = replace(present, account=account)
         self._tried = [self._present]
-        searched = account.snapshot.final or not account.snapshot.belief
-        self._histories = [account.history] if searched else []
+        self._histories = [account.history] if account.whole else []
 
     def ranking(self, stories: list[Story], singles: list[Story]) -> list[Story]:
         """The hopeful ones among the ranked stories, and those that they lead to. The best first.
@@ -47,7 +46,13 @@ class Retrial:
         if unchecked and (best.wrong & ~self._present.wrong).any():
             for story in singles:
                 self._in_full(story)
-        return ranked([replace(s, cost=s.cost + _left_over(s)) for s in self._tried])
+        borne_out = filter(self._borne_out, self._tried)
+        return ranked([replace(s, cost=s.cost + _left_over(s)) for s in borne_out])
+
+    def _borne_out(self, story: Story) -> bool:
+        """An anchor that has stayed near its survey gained by something else than a mistake."""
+        blamed = story.wrong & ~self._present.wrong
+        return bool((abs(story.estimate.ap_places - self._priors.place)[blamed] > WRONG_M).all())
 
     def _follow(self, waiting: list[Story]) -> None:
         while waiting and len(self._tried) <= MOST_TRIED:

@@ -33,8 +33,7 @@ class Review:
 
     def __init__(self, account: Account) -> None:
         before, now = account.snapshot.belief, account.fitted.belief
-        self._account, self._first = account, before is None
-        self._whole = self._first or account.snapshot.final
+        self._account, self._first, self._whole = account, before is None, account.whole
         next_id = int(account.snapshot.evidence.keyframes["id"].max()) + 1
         self._docket = Docket(account.history.examined, next_id, self._whole)
         self._asked: set[str] = set()

@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 
 from ftm_localization.learning.history import History, Move
-from ftm_localization.learning.joint.priors import Priors
 from ftm_localization.learning.joint.rivals import DISTINCT_M
 from ftm_localization.learning.upkeep.account import Account, Finding
 from ftm_localization.learning.upkeep.inquiry import Inquiry
@@ -47,18 +46,10 @@ def contradicted(
     stories = inquiry.stories(strained, affordable)
     if not stories:
         return None
-    best = stories[0]
-    lead = SEARCHED_LEAD if best.account else DECISIVE_LEAD
-    close = [story for story in stories if story.cost < best.cost + lead]
-    if best.account:
-        close = [story for story in close if (story.wrong & ~best.wrong).any()]
-    else:
-        # Unsearched, a further mistake must be needed beyond doubt.
-        fewer = (story for story in close if not (story.wrong & ~best.wrong).any())
-        best = min(fewer, key=lambda story: story.wrong.sum())
+    best, rivals = _verdict(stories)
     history = best.account.history if best.account else account.history
-    concluded = _concluded(account, history, best.wrong, [s.wrong for s in close], priors.given)
-    doubted = roster.names(_at_stake(best, close, priors))
+    concluded = _concluded(account, history, best.wrong, rivals, priors.given)
+    doubted = roster.names(_at_stake(best, rivals))
     if concluded == account.history:
         return Finding(account, 0.0, doubted=doubted)
     start = best.account.fitted.belief if best.account else start_of(account, inquiry.shape, best)
@@ -67,14 +58,23 @@ def contradicted(
     return Finding(other, now - best.cost, bool(best.account), doubted) if other else None
 
 
-def _at_stake(best: Story, close: list[Story], priors: Priors) -> Mask:
-    """The APs that stand elsewhere if a searched story, which only just fell short, is true."""
-    at_stake = np.zeros_like(best.wrong)
-    for story in close:
-        places = story.estimate.ap_places
-        if story.account and (abs(places - priors.place) > WRONG_M)[~best.wrong].any():
-            at_stake |= abs(places - best.estimate.ap_places) > DISTINCT_M
-    return at_stake
+def _verdict(stories: list[Story]) -> tuple[Story, list[Story]]:
+    """The story to believe, and those that blame another place and come close to it."""
+    first = stories[0]
+    # A further mistake must be needed beyond doubt.
+    close = (story for story in stories if story.cost < first.cost + DECISIVE_LEAD)
+    best = min(
+        (s for s in close if not (s.wrong & ~first.wrong).any()), key=lambda s: s.wrong.sum()
+    )
+    limit = first.cost + (SEARCHED_LEAD if first.account else DECISIVE_LEAD)
+    return best, [s for s in stories if s.cost < limit and (s.wrong & ~best.wrong).any()]
+
+
+def _at_stake(best: Story, rivals: list[Story]) -> Mask:
+    """The APs that a searched rival has elsewhere."""
+    places = best.estimate.ap_places
+    elsewhere = [abs(s.estimate.ap_places - places) > DISTINCT_M for s in rivals if s.account]
+    return np.asarray(np.any([np.zeros_like(best.wrong), *elsewhere], axis=0))
 
 
 def in_other_frame(account: Account) -> Finding | None:
@@ -94,13 +94,13 @@ def in_other_frame(account: Account) -> Finding | None:
 
 
 def _concluded(
-    account: Account, history: History, wrong: Mask, close: list[Mask], given: Mask
+    account: Account, history: History, wrong: Mask, close: list[Story], given: Mask
 ) -> History:
     """A wrong survey is suspect. A place from an earlier map was right once, so its AP moved."""
     known, knots = account.roster.known, account.fitted.full.knots
     surveyed = np.array([ap.status == ApStatus.ANCHOR for ap in known])
-    # A story that only adds to the best one's mistakes is no rival to it.
-    rivals = [other for other in close if (wrong & ~other).any()]
+    # A story that only adds to the best one's mistakes is in no conflict with it.
+    rivals = [other.wrong for other in close if (wrong & ~other.wrong).any()]
     conflict = np.any([wrong, *rivals], axis=0) if rivals else np.zeros_like(wrong)
     needed = 0 if np.isfinite(knots.reference).any() else 3 - knots.wheeled.any()
     # Two places can agree by chance, so they do not outvote as many or more.
