@@ -8,9 +8,11 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
+from support.site_faults import alarms
 
 from benchmarks import cases
 from ftm_localization.model.ap_map import AccessPoint, ApMap, ApStatus
@@ -31,20 +33,22 @@ CHI2_99 = 9.21
 class Outcome:
     """One learned AP."""
 
+    alarmed: bool  # whether its map raised any alarm
     located: bool
     error_m: float
     inside_ellipse: bool
 
 
 def outcomes(ap_map: ApMap, unknown: list[AccessPoint]) -> Iterator[Outcome]:
+    alarmed = bool(alarms(ap_map))
     for true in unknown:
         ap = ap_map.by_bssid.get(true.bssid, AccessPoint(true.bssid))
         if ap.status != ApStatus.LOCATED:
-            yield Outcome(False, np.nan, False)
+            yield Outcome(alarmed, False, np.nan, False)
             continue
         error_m, (xx, xy, yy) = np.subtract(ap.position, true.position), ap.covariance
         inside = error_m @ np.linalg.solve([[xx, xy], [xy, yy]], error_m) < CHI2_99
-        yield Outcome(True, float(np.hypot(*error_m)), bool(inside))
+        yield Outcome(alarmed, True, float(np.hypot(*error_m)), bool(inside))
 
 
 def simulated(seed: int, most_aps: int = 40) -> list[Outcome]:
@@ -67,14 +71,16 @@ def real(case: cases.Case, seed: int) -> list[Outcome]:
     return list(outcomes(learn(scans, ApMap(tuple(anchors))), unknown))
 
 
-def holds(name: str, all_aps: list[Outcome]) -> bool:
+def holds(name: str, runs: list[list[Outcome]]) -> bool:
+    all_aps, alarmed = [ap for run in runs for ap in run], sum(run[0].alarmed for run in runs)
     located = [ap for ap in all_aps if ap.located]
     errors_m = np.array([ap.error_m for ap in located])
     far_off = np.mean(errors_m > FAR_OFF_M)
     print(
         f"{name}: {len(located) / len(all_aps):.0%} of {len(all_aps)} APs located. Of those, "
         f"{far_off:.1%} over {FAR_OFF_M:g} m off, mean error {errors_m.mean():.2f} m, "
-        f"{np.mean([ap.inside_ellipse for ap in located]):.0%} inside their 99% ellipse."
+        f"{np.mean([ap.inside_ellipse for ap in located]):.0%} inside their 99% ellipse. "
+        f"{alarmed} of the maps raised a false alarm."
     )
     return bool(far_off < FAR_OFF_SHARE)
 
@@ -84,13 +90,13 @@ def main() -> int:
     parser.add_argument("--sites", type=int, default=100)
     parser.add_argument("--choices", type=int, default=5, help="of anchors, for each real case")
     args = parser.parse_args()
-    groups = {f"{args.sites} simulated sites": [simulated(seed) for seed in range(args.sites)]}
-    if recorded := [
-        case for case in cases.available() if case.is_real and case.anchors.access_points
-    ]:
-        runs = [real(case, seed) for case in recorded for seed in range(args.choices)]
-        groups[f"{len(runs)} anchor choices on real recordings"] = runs
-    verdicts = [holds(name, [ap for run in runs for ap in run]) for name, runs in groups.items()]
+    recorded = [case for case in cases.available() if case.is_real and case.anchors.access_points]
+    with ProcessPoolExecutor() as pool:
+        groups = {f"{args.sites} simulated sites": list(pool.map(simulated, range(args.sites)))}
+        jobs = [pool.submit(real, case, seed) for case in recorded for seed in range(args.choices)]
+        if jobs:
+            groups[f"{len(jobs)} anchor choices on real recordings"] = [j.result() for j in jobs]
+    verdicts = [holds(name, runs) for name, runs in groups.items()]
     return not all(verdicts)
 
 

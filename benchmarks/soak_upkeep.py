@@ -42,6 +42,9 @@ from ftm_localization.simulation.site import make_site
 
 FOUND_M, WORSE_M, OTHERS_M, FLAGGED_S = 2.0, 0.3, 1.5, 60.0
 MOVE_M, TYPO_M, NEAR_M, ANCHORS = 5.0, 10.0, 5.0, 6
+TYPOS_M = ((TYPO_M, 0), (0, TYPO_M), (-TYPO_M, 0), (0, -TYPO_M))
+# No AP of an unchanged recording is `located` this far off.
+MISPLACED_M = 4.0
 # A recording can show a move only if it has this many ranges from near each of the two places.
 PASSING_M, PASSING_RANGES = 7.0, 20
 MAPPING_S, WATCHING_S = 450.0, 400.0
@@ -122,9 +125,8 @@ def real_surveys(case: Case, count: int, seed: int = 0) -> Iterator[Outcome]:
     others = [ap for ap in truth.access_points if ap.bssid not in anchors.by_bssid]
     if not others:
         return
-    steps = ((TYPO_M, 0), (0, TYPO_M), (-TYPO_M, 0), (0, -TYPO_M))
     pairs = _some(list(itertools.combinations(anchors.access_points, 2)), count, seed)
-    typos = _some(list(itertools.product(anchors.access_points, steps)), count, seed)
+    typos = _some(list(itertools.product(anchors.access_points, TYPOS_M)), count, seed)
     faults = [
         ("six good anchors", anchors, set()),
         *(
@@ -145,6 +147,21 @@ def real_surveys(case: Case, count: int, seed: int = 0) -> Iterator[Outcome]:
             f"{len(suspects & wrong)} named rightly, {len(alarms(found) - wrong)} wrongly,"
             f" the other APs {off_m:.2f} m off",
             exact and off_m <= OTHERS_M,
+        )
+
+
+def real_typos_among_few(case: Case, count: int, seed: int = 0) -> Iterator[Outcome]:
+    """The case's own anchors may be too few to name the wrong one, but it must place no AP."""
+    scans, anchors, truth = case.scans(), case.anchors, case.truth.by_bssid
+    for ap, by_m in _some(list(itertools.product(anchors.access_points, TYPOS_M)), count, seed):
+        found = learn(scans, mistyped(anchors, ap, by_m))
+        off_m = [error_m(found, b, truth[b].position) for b in having(found, ApStatus.LOCATED)]
+        suspects, worst_m = having(found, ApStatus.SUSPECT), max(off_m, default=0.0)
+        yield Outcome(
+            f"{case.name}, {ap.bssid} mistyped by {by_m}",
+            f"{'' if ap.bssid in suspects else 'not '}among {len(suspects)} suspects;"
+            f" {len(off_m)} APs located, the worst {worst_m:.2f} m off",
+            worst_m <= MISPLACED_M,
         )
 
 
@@ -198,6 +215,7 @@ def main() -> None:
         for title, outcomes in (
             ("Real moves", on_cases(real_moves)),
             ("Wrong surveys", on_cases(real_surveys)),
+            ("Typos among four anchors", on_cases(real_typos_among_few)),
             ("Simulated moves", pool.map(simulated_move, range(first, first + args.moves))),
         ):
             held = []

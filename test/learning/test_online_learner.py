@@ -247,9 +247,9 @@ def test_recordings_give_their_aps(cases, name, odometry, anchored, bar_m):
 
 
 def test_located_aps_can_be_trusted_over_many_sites():
-    aps = [ap for seed in range(9) for ap in simulated(seed, most_aps=16)]
-    assert holds("nine sites", aps)
-    assert np.mean([ap.located for ap in aps]) > 0.6
+    runs = [simulated(seed, most_aps=16) for seed in range(9)]
+    assert holds("nine sites", runs) and not any(run[0].alarmed for run in runs)
+    assert np.mean([ap.located for run in runs for ap in run]) > 0.6
 
 
 def test_evidence_of_the_first_release_is_resumed_whole():

@@ -7,6 +7,7 @@ from support.site_faults import (
     having,
     maps_online,
     mean_error_m,
+    mistyped,
     moved_halfway,
     swapped,
 )
@@ -15,7 +16,7 @@ from benchmarks.cases import Case
 from benchmarks.soak_upkeep import six_anchors
 from ftm_localization.learning.learner import Learner
 from ftm_localization.learning.settings import LearnerSettings
-from ftm_localization.model.ap_map import ApStatus
+from ftm_localization.model.ap_map import ApMap, ApStatus
 from ftm_localization.pipeline import learn
 
 
@@ -57,6 +58,33 @@ def test_swapped_corner_anchors_still_hold_the_map(cases):
     assert having(found, ApStatus.SUSPECT) == alarms(found) == {one.bssid, other.bssid}
     others = [ap for ap in case.truth.access_points if ap.bssid not in anchors.by_bssid]
     assert mean_error_m(found, others) < 1.5
+
+
+def test_a_mistyped_corner_anchor_that_the_map_bends_to_is_named(cases):
+    case = Case(cases / "intel_office6")
+    anchors, (wrong,) = six_anchors(case), aps(case, 6)
+    found = learn(case.scans(), mistyped(anchors, wrong, (0, -10)))
+    assert having(found, ApStatus.SUSPECT) == alarms(found) == {wrong.bssid}
+    assert error_m(found, wrong.bssid, wrong.position) < 3.5
+
+
+def test_a_typo_that_either_of_two_anchors_could_have_locates_nothing(cases):
+    case = Case(cases / "yu_office_layout1")
+    (wrong,) = aps(case, 4)
+    found = learn(case.scans(), mistyped(case.anchors, wrong, (0, 10)))
+    assert wrong.bssid in having(found, ApStatus.SUSPECT) and found.warnings
+    assert not having(found, ApStatus.LOCATED)
+
+
+def test_an_anchor_that_only_reads_long_is_not_blamed(cases):
+    case = Case(cases / "yu_office2022")
+    assert not alarms(learn(case.scans(), ApMap(tuple(aps(case, 3, 5, 6, 8)))))
+
+
+def test_a_track_that_first_settles_on_both_sides_of_a_row_of_aps_is_mended(cases):
+    case = Case(cases / "intel_office1")
+    found = learn(case.scans(), ApMap(tuple(aps(case, 2, 4, 5, 7, 9))))
+    assert max(error_m(found, ap.bssid, ap.position) for ap in case.truth.access_points) < 2
 
 
 def test_a_phone_that_glitches_raises_no_alarm_and_keeps_its_calibration(cases):

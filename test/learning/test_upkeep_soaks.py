@@ -1,7 +1,7 @@
 """The long runs of the upkeep, at a small size."""
 
 from benchmarks.cases import Case
-from benchmarks.soak_upkeep import real_moves, real_surveys, simulated_move
+from benchmarks.soak_upkeep import real_moves, real_surveys, real_typos_among_few, simulated_move
 from benchmarks.soak_upkeep_day import periods
 from ftm_localization.learning.settings import LearnerSettings
 
@@ -18,6 +18,10 @@ def test_a_move_on_a_real_recording_is_followed(cases):
 
 def test_wrong_surveys_on_a_real_recording_are_named(cases):
     assert not misses(real_surveys(Case(cases / "yu_office2022"), 1))
+
+
+def test_a_typo_among_four_anchors_misplaces_no_ap(cases):
+    assert not misses(real_typos_among_few(Case(cases / "yu_office2022"), 1))
 
 
 def test_a_move_of_five_metres_is_flagged_within_a_minute():

@@ -29,6 +29,11 @@ class Knots:
     progress: Points  # steps are differences of this: the odometry's place, or else the time
     reference: Points  # NaN where there is none
 
+    @property
+    def guided(self) -> Mask:
+        """The knots with odometry or a reference pose, which cannot be mirrored."""
+        return np.asarray(self.wheeled | np.isfinite(self.reference))
+
 
 @dataclass(frozen=True, eq=False)
 class Ranges:

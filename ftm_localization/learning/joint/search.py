@@ -109,9 +109,8 @@ class Search:
                 yield folded
 
     def _guided(self, knots: Mask) -> bool:
-        """Whether most of these have odometry or reference poses, which cannot be mirrored."""
-        own = self.hypothesis.problem.knots
-        return bool(2 * (own.wheeled | np.isfinite(own.reference))[knots].sum() > knots.sum())
+        """Whether most of these are."""
+        return bool(2 * self.hypothesis.problem.knots.guided[knots].sum() > knots.sum())
 
     def _try_around(self, ap: int, tried: set[tuple[int, ...]], covered: Mask) -> None:
         near, weight = self._nearest(ap), self._whole.merged.weight

@@ -72,7 +72,6 @@ def _multipath(
 ) -> MultipathLayer:
     problem, prediction = fitted.hypothesis.problem, fitted.best.prediction
     rows = sure[problem.ranges.ap]
-    guided = problem.knots.wheeled | np.isfinite(problem.knots.reference)
     bssids = np.array([bssid_number(bssid) for bssid, _ in roster.identities], np.uint64)
     return learn_multipath(
         bssids[problem.ranges.ap[rows]],
@@ -81,5 +80,5 @@ def _multipath(
         problem.ranges.stamp_s[rows],
         prediction.distance_m[rows],
         error_model,
-        np.where(guided, GUIDED_SIGMA_M, UNGUIDED_SIGMA_M)[problem.ranges.knot[rows]],
+        np.where(problem.knots.guided, GUIDED_SIGMA_M, UNGUIDED_SIGMA_M)[problem.ranges.knot[rows]],
     )

@@ -64,7 +64,7 @@ class Review:
             self._hear_appeals()
         if self._whole and self._account.history != searched_under:
             self._account = self._account.searched(final=True)
-        if self._first and self._account.small:
+        if self._first:
             self._account = looked_over(self._account)
         for bssid in self._account.changes if self._revisited else ():
             self._docket.doubt(bssid)

@@ -12,6 +12,8 @@ MOST_LOOKS = 3
 
 def looked_over(account: Account) -> Account:
     """A search can also fold a layout, so another one is taken only if its detours allow it."""
+    if not account.small or account.fitted.full.knots.guided.mean() > 0.5:
+        return account
     for _ in range(MOST_LOOKS):
         other = account.searched_everywhere()
         before, after = (each.fitted.belief.estimate.ap_places for each in (account, other))
