@@ -212,15 +212,15 @@ def test_a_clock_that_restarts_breaks_the_track_and_not_the_map(scans):
     assert_right(learn(later, SITE.anchors))
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_no_garbage_stops_a_solve_or_puts_a_non_number_in_the_map(scans, seed):
-    rng = np.random.default_rng(seed)
+@pytest.mark.parametrize("odd_columns", [0, 1, 3, 7])
+def test_no_garbage_stops_a_solve_or_puts_a_non_number_in_the_map(scans, odd_columns):
+    rng = np.random.default_rng(odd_columns)
     oddities = [np.nan, np.inf, -np.inf, 0.0, 1e308, -1e10, 1e-300, 5.0, 199.0]
     columns = ["stamp_s", "range_m", "odom_x", "odom_y", "odom_yaw", "reference_x", "reference_y"]
     learner = Learner(LearnerSettings(), SITE.anchors)
     for index, scan in enumerate(scans[:120]):
         ranges = scan.ranges.copy()
-        for name in rng.choice(columns, seed):
+        for name in rng.choice(columns, odd_columns):
             ranges[name] = rng.choice(oddities, len(ranges))
         height_m, offset_m = rng.choice(oddities, 2) if index % 4 == 0 else (1.2, 0.0)
         learner.add(

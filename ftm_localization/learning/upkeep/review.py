@@ -83,10 +83,11 @@ class Review:
         }
 
     def _accept(self, finding: Finding) -> None:
-        before, self._account = self._account.history, finding.account
-        history = finding.account.history
+        before, history = self._account.history, finding.account.history
+        self._account = finding.account
         retried = finding.in_full and bool(history.suspect) and not finding.account.wrecked
-        self._anchors_settled = finding.conclusive or retried
+        # A better layout under the same conclusions may still be bent to a wrong survey.
+        self._anchors_settled = (finding.conclusive or retried) and history != before
         self._docket.doubt_only(finding.doubted)
         if not finding.in_full:
             self._account = self._account.searched()
