@@ -157,11 +157,11 @@ class Account:
         )
         return self.under(self.history, replace(belief, effort=effort), final) or self
 
-    def searched_everywhere(self) -> Account:
-        """From this layout, around every AP."""
+    def searched_around(self, aps: Mask) -> Account:
+        """From this layout."""
         belief = self.fitted.belief
-        never = np.zeros_like(belief.effort.searched_places)
-        effort = replace(belief.effort, searched_places=never, credit=MOST_CREDIT)
+        searched = np.where(aps, 0.0, belief.effort.searched_places)
+        effort = replace(belief.effort, searched_places=searched, credit=MOST_CREDIT)
         return self.under(self.history, replace(belief, effort=effort)) or self
 
     def concluding(self, history: History) -> Account:

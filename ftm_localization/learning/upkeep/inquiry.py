@@ -57,6 +57,8 @@ class Inquiry:
 
     def _strained(self, stories: list[Story]) -> bool:
         account = self._account
+        # Online, later evidence will ask again, so only a clear lead is worth a search.
+        within = HOPEFUL if account.whole else -HOPEFUL
         return bool(
             not stories
             or not np.array_equal(stories[0].wrong, self._present.wrong)
@@ -64,7 +66,7 @@ class Inquiry:
             or odd_offsets(self.shape.estimate, self._priors)
             or account.history.conflict
             or (self._thorough and account.wrecked)
-            or (self._one_by_one and self._accuses(self._ranked(self._singles), HOPEFUL))
+            or (self._one_by_one and self._accuses(self._ranked(self._singles), within))
         )
 
     def _fits(self, story: Story) -> bool:

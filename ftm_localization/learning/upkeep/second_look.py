@@ -15,7 +15,9 @@ def looked_over(account: Account) -> Account:
     if not account.small or account.fitted.full.knots.guided.mean() > 0.5:
         return account
     for _ in range(MOST_LOOKS):
-        other = account.searched_everywhere()
+        # An AP with a close rival is known to be in doubt, and is the costliest to search.
+        sure = account.fitted.belief.rivals.gap >= DECISIVE_GAP
+        other = account.searched_around(sure & ~account.fitted.hypothesis.priors.given)
         before, after = (each.fitted.belief.estimate.ap_places for each in (account, other))
         elsewhere = (abs(after - before) > DISTINCT_M)[account.fitted.full.heard].any()
         if not elsewhere or lead_over(other, account) < -DECISIVE_GAP:
