@@ -66,6 +66,7 @@ class Inquiry:
             or odd_offsets(self.shape.estimate, self._priors)
             or account.history.conflict
             or (self._thorough and account.wrecked)
+            or (self._one_by_one and account.whole and not account.sound)
             or (self._one_by_one and self._accuses(self._ranked(self._singles), within))
         )
 
