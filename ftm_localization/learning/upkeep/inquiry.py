@@ -36,7 +36,9 @@ class Inquiry:
         self._account, self._priors, self._thorough = account, priors, thorough
         self.shape = impartial(account.fitted)
         self._present = Story(account.roster.released & priors.given, self.shape.estimate)
-        self._one_by_one = thorough and account.small and priors.given.sum() <= MOST_DOUBTED_ANCHORS
+        # Of three anchors, the two that are left would let the layout fold any way it likes.
+        few = 3 < priors.given.sum() <= MOST_DOUBTED_ANCHORS
+        self._one_by_one = thorough and account.small and few
         self._singles = list(single_mistakes(self.shape, priors)) if self._one_by_one else []
 
     def stories(self, strained: bool, affordable: Callable[[], bool]) -> list[Story]:
