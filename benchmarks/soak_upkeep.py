@@ -43,7 +43,7 @@ from ftm_localization.simulation.site import make_site
 FOUND_M, WORSE_M, OTHERS_M, FLAGGED_S = 2.0, 0.3, 1.5, 60.0
 MOVE_M, TYPO_M, NEAR_M, ANCHORS = 5.0, 10.0, 5.0, 6
 TYPOS_M = ((TYPO_M, 0), (0, TYPO_M), (-TYPO_M, 0), (0, -TYPO_M))
-# No AP of an unchanged recording is `located` this far off.
+# With its own anchors, no unchanged recording has an AP `located` this far off.
 MISPLACED_M = 4.0
 # A recording can show a move only if it has this many ranges from near each of the two places.
 PASSING_M, PASSING_RANGES = 7.0, 20

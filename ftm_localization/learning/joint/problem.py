@@ -34,6 +34,10 @@ class Knots:
         """The knots with odometry or a reference pose, which cannot be mirrored."""
         return np.asarray(self.wheeled | np.isfinite(self.reference))
 
+    def mostly_guided(self, among: Mask | slice = slice(None)) -> bool:
+        guided = self.guided[among]
+        return bool(2 * guided.sum() > len(guided))
+
 
 @dataclass(frozen=True, eq=False)
 class Ranges:

@@ -109,8 +109,7 @@ class Search:
                 yield folded
 
     def _guided(self, knots: Mask) -> bool:
-        """Whether most of these are."""
-        return bool(2 * self.hypothesis.problem.knots.guided[knots].sum() > knots.sum())
+        return self.hypothesis.problem.knots.mostly_guided(knots)
 
     def _try_around(self, ap: int, tried: set[tuple[int, ...]], covered: Mask) -> None:
         near, weight = self._nearest(ap), self._whole.merged.weight

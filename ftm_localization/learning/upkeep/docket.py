@@ -68,11 +68,11 @@ class Docket:
 
     def doubt_only(self, bssids: Iterable[str]) -> None:
         self.examined = {q: at for q, at in self.examined.items() if not q.startswith(_DOUBT)}
-        for bssid in bssids:
-            self.doubt(bssid)
+        self.doubt(*bssids)
 
-    def doubt(self, bssid: str) -> None:
-        self.close(_DOUBT + bssid)
+    def doubt(self, *bssids: str) -> None:
+        for bssid in bssids:
+            self.close(_DOUBT + bssid)
 
     @property
     def _trials_left(self) -> float:

@@ -66,8 +66,8 @@ class Review:
             self._account = self._account.searched(final=True)
         if self._first:
             self._account = looked_over(self._account)
-        for bssid in self._account.changes if self._revisited else ():
-            self._docket.doubt(bssid)
+        if self._revisited:
+            self._docket.doubt(*self._account.changes)
         for question in self._asked:
             self._docket.close(question)
         history = replace(self._account.history, examined=self._docket.examined)
@@ -155,8 +155,7 @@ class Review:
         self._audited = True
         self._docket.close("audit")
         finding = audit.audited(self._account)
-        for bssid in finding.doubted:
-            self._docket.doubt(bssid)
+        self._docket.doubt(*finding.doubted)
         return finding if finding.gain > 0 else None
 
     def _wrong_anchors(self, displaced: bool = False, explained: bool = False) -> Finding | None:
@@ -165,9 +164,10 @@ class Review:
         thorough = self._restarted and not explained
         affordable = partial(self._docket.spend, COLD_TRIALS)
         finding = surveys.contradicted(self._account, thorough, displaced, affordable)
-        for bssid in finding.doubted if finding else ():
-            self._docket.doubt(bssid)
-        return finding if finding and finding.account is not self._account else None
+        if finding is None:
+            return None
+        self._docket.doubt(*finding.doubted)
+        return None if finding.account is self._account else finding
 
     def _other_frame(self) -> Finding | None:
         misfitting = self._account.misfit.unsound.any() or self._account.wrecked

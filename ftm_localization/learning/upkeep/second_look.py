@@ -12,7 +12,7 @@ MOST_LOOKS = 3
 
 def looked_over(account: Account) -> Account:
     """A search can also fold a layout, so another one is taken only if its detours allow it."""
-    if not account.small or account.fitted.full.knots.guided.mean() > 0.5:
+    if not account.small or account.fitted.full.knots.mostly_guided():
         return account
     for _ in range(MOST_LOOKS):
         # An AP with a close rival is known to be in doubt, and is the costliest to search.
