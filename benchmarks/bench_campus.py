@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from ftm_localization.evaluation import ap_errors
-from ftm_localization.formats.ranges_csv import write_ranges
+from ftm_localization.formats.ranges.ranges_csv import write_ranges
 from ftm_localization.formats.recording import read_recording
 from ftm_localization.model.ap_map import ApMap, ApStatus
 from ftm_localization.pipeline import learn

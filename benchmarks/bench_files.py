@@ -18,9 +18,9 @@ import numpy as np
 from rosbags.rosbag2 import Reader
 
 from ftm_localization.cli.main import main as ftm
-from ftm_localization.formats.bag_types import typestore
-from ftm_localization.formats.map_file import read_map, write_map
-from ftm_localization.formats.ranges_csv import write_ranges
+from ftm_localization.formats.bags.bag_types import typestore
+from ftm_localization.formats.maps.map_file import read_map, write_map
+from ftm_localization.formats.ranges.ranges_csv import write_ranges
 from ftm_localization.formats.recording import read_recording
 from ftm_localization.model.calibration import Device
 from ftm_localization.model.multipath import MAX_ENTRIES, MultipathLayer

@@ -23,8 +23,8 @@ from support.node_rigs import Learner, Localizer, Player, status_of, true_map
 from support.ros import Graph
 from tf2_msgs.msg import TFMessage
 
+from ftm_localization.formats.maps.multipath import layer_to_message
 from ftm_localization.formats.messages import map_to_message, scan_to_message
-from ftm_localization.formats.multipath import layer_to_message
 from ftm_localization.model.calibration import Device
 from ftm_localization.model.multipath import MAX_ENTRIES, MultipathLayer
 from ftm_localization.ros.factory import make

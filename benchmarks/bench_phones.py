@@ -27,7 +27,7 @@ import rclpy
 from rclpy.serialization import deserialize_message
 
 from ftm_localization.formats.messages import stamp_seconds
-from ftm_localization.formats.phone import phone_line
+from ftm_localization.formats.ranges.phone import phone_line
 from ftm_localization.model.scan import Scan, blank_ranges
 from ftm_localization.ros.processes import node_command, private_domain
 from ftm_localization.ros.topics import SCAN_TOPIC, scan_qos

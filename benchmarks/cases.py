@@ -6,10 +6,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from ftm_localization.formats.map_file import read_map
-from ftm_localization.formats.pose_csv import read_poses
+from ftm_localization.formats.maps.map_file import read_map
 from ftm_localization.formats.recording import read_recording
 from ftm_localization.formats.settings import DeviceSettings
+from ftm_localization.formats.tables.pose_csv import read_poses
 from ftm_localization.model.ap_map import ApMap
 from ftm_localization.model.pose import PoseSeries
 from ftm_localization.model.scan import Scan

@@ -26,7 +26,7 @@ from support.node_rigs import anchors_file, record
 from support.ros import Graph, Process
 from tf2_msgs.msg import TFMessage
 
-from ftm_localization.formats.map_file import read_map
+from ftm_localization.formats.maps.map_file import read_map
 from ftm_localization.ros.localizer_settings import LocalizerNodeSettings
 from ftm_localization.ros.topics import LATCHED
 from ftm_localization.simulation.agent import robot

@@ -15,7 +15,7 @@ from support.node_rigs import Learner, Player, is_alive, kill, record
 from support.ros import Graph
 
 from ftm_localization.errors import FtmError
-from ftm_localization.formats.map_store import SavedMap, read_saved
+from ftm_localization.formats.maps.map_store import SavedMap, read_saved
 from ftm_localization.formats.messages import scan_to_message
 from ftm_localization.learning import learner as learning
 from ftm_localization.learning.settings import LearnerSettings

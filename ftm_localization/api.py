@@ -1,10 +1,10 @@
 """Learning and tracking without ROS. These names are the package's public Python interface."""
 
 from ftm_localization.errors import FtmError, InputError
-from ftm_localization.formats.map_file import read_map, write_map
+from ftm_localization.formats.maps.map_file import read_map, write_map
 from ftm_localization.formats.recording import read_recording
 from ftm_localization.formats.settings import DeviceSettings
-from ftm_localization.formats.track import write_track
+from ftm_localization.formats.tables.track import write_track
 from ftm_localization.learning.learner import Learner
 from ftm_localization.learning.settings import LearnerSettings
 from ftm_localization.learning.solve import solve

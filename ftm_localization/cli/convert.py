@@ -12,7 +12,7 @@ from ftm_localization.cli.inputs import add_recording, read_scans, recording_pat
 from ftm_localization.cli.outputs import check_outputs
 from ftm_localization.cli.progress import progress
 from ftm_localization.cli.text import printable
-from ftm_localization.formats.bag_types import STORAGE_SUFFIXES
+from ftm_localization.formats.bags.bag_types import STORAGE_SUFFIXES
 
 if TYPE_CHECKING:
     from ftm_localization.model.scan import Scan
@@ -42,8 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ftm_localization.formats.bags import write_bag
-    from ftm_localization.formats.ranges_csv import write_ranges
+    from ftm_localization.formats.bags.bag_scans import write_bag
+    from ftm_localization.formats.ranges.ranges_csv import write_ranges
     from ftm_localization.model.scan import RangeStatus
 
     output: Path = args.output
@@ -75,11 +75,11 @@ def _without_failures(scan: Scan) -> Scan:
 
 
 def _write_intel_truth(args: argparse.Namespace, device: str) -> None:
-    from ftm_localization.formats.anchors import write_anchors
-    from ftm_localization.formats.bags import is_bag
-    from ftm_localization.formats.intel import read_intel_truth
-    from ftm_localization.formats.logs import format_of
-    from ftm_localization.formats.pose_csv import write_poses
+    from ftm_localization.formats.bags.bag_scans import is_bag
+    from ftm_localization.formats.maps.anchors import write_anchors
+    from ftm_localization.formats.ranges.intel import read_intel_truth
+    from ftm_localization.formats.ranges.logs import format_of
+    from ftm_localization.formats.tables.pose_csv import write_poses
 
     source = Path(args.recordings[0])
     if is_bag(source) or not source.is_file() or (args.format or format_of(source)) != "intel":

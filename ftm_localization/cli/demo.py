@@ -54,8 +54,8 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _write_site(folder: Path) -> tuple[Site, Run]:
-    from ftm_localization.formats.anchors import write_anchors
-    from ftm_localization.formats.ranges_csv import write_ranges
+    from ftm_localization.formats.maps.anchors import write_anchors
+    from ftm_localization.formats.ranges.ranges_csv import write_ranges
     from ftm_localization.simulation.agent import Agent, robot
     from ftm_localization.simulation.run import simulate
     from ftm_localization.simulation.site import make_site
@@ -76,7 +76,7 @@ def _demonstrate(output: Path, rate: float) -> None:
     from ftm_localization.cli.map_summary import map_summary
     from ftm_localization.cli.plots import save_map_picture
     from ftm_localization.evaluation import Comparison
-    from ftm_localization.formats.map_file import read_map, write_map
+    from ftm_localization.formats.maps.map_file import read_map, write_map
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the nodes are stopped too
     output.mkdir(parents=True, exist_ok=True)

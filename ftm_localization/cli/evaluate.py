@@ -26,8 +26,8 @@ def run(args: argparse.Namespace) -> None:
     if unpaired or not (args.map or args.track):
         raise FtmError("give --map with --true-aps, or --track with --true-track, or all four")
 
-    from ftm_localization.formats.map_file import read_map
-    from ftm_localization.formats.pose_csv import read_poses
+    from ftm_localization.formats.maps.map_file import read_map
+    from ftm_localization.formats.tables.pose_csv import read_poses
 
     ap_map = read_map(args.map) if args.map else None
     comparison = compare(args, ap_map, read_poses(args.track) if args.track else {})

@@ -63,7 +63,7 @@ def read_scans(args: argparse.Namespace, anchored: bool = False) -> list[Scan]:
 
 
 def read_anchors_and_scans(args: argparse.Namespace) -> tuple[ApMap, list[Scan]]:
-    from ftm_localization.formats.map_file import read_map
+    from ftm_localization.formats.maps.map_file import read_map
     from ftm_localization.model.ap_map import ApMap
 
     anchors = read_map(args.anchors) if args.anchors else ApMap()

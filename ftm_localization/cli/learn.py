@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
     anchors, scans = inputs.read_anchors_and_scans(args)
 
     from ftm_localization.cli.map_summary import map_summary
-    from ftm_localization.formats.map_file import write_map
+    from ftm_localization.formats.maps.map_file import write_map
     from ftm_localization.pipeline import learn
 
     with progress("Gathering", then="Solving") as report:

@@ -28,8 +28,8 @@ def run(args: argparse.Namespace) -> None:
     settings = settings_from(args, TrackerSettings)
     check_outputs([args.output], [*inputs.recording_paths(args), args.map])
 
-    from ftm_localization.formats.map_file import read_map
-    from ftm_localization.formats.track import check_track_holds, write_track
+    from ftm_localization.formats.maps.map_file import read_map
+    from ftm_localization.formats.tables.track import check_track_holds, write_track
     from ftm_localization.pipeline import locate
 
     ap_map, scans = read_map(args.map), inputs.read_scans(args)

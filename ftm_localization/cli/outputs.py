@@ -35,7 +35,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | 
 
 def check_map_output(output: Path) -> None:
     """Only a learned map may be replaced: never a survey, or a file that cannot be read."""
-    from ftm_localization.formats.map_file import check_map_name, read_map
+    from ftm_localization.formats.maps.map_file import check_map_name, read_map
 
     target = Path(os.path.realpath(output))
     if target.is_file() and target.stat().st_size:

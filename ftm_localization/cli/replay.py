@@ -34,8 +34,8 @@ def run(args: argparse.Namespace) -> None:
     anchors, scans = inputs.read_anchors_and_scans(args)
 
     from ftm_localization.cli.map_summary import map_summary
-    from ftm_localization.formats.map_file import write_map
-    from ftm_localization.formats.track import check_track_holds, write_track
+    from ftm_localization.formats.maps.map_file import write_map
+    from ftm_localization.formats.tables.track import check_track_holds, write_track
     from ftm_localization.pipeline import replay
 
     if args.track:

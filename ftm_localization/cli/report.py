@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ftm_localization.formats.floor_plan import read_floor_plan
-    from ftm_localization.formats.map_file import read_map
+    from ftm_localization.formats.maps.map_file import read_map
 
     settings = settings_from(args, TrackerSettings)
     plan = read_floor_plan(args.floor_plan) if args.floor_plan else None

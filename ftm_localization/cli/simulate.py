@@ -38,9 +38,9 @@ def run(args: argparse.Namespace) -> None:
                 f"{path}: exists, and may be real data; remove it or choose another folder"
             )
 
-    from ftm_localization.formats.anchors import write_anchors
-    from ftm_localization.formats.pose_csv import write_poses
-    from ftm_localization.formats.ranges_csv import write_ranges
+    from ftm_localization.formats.maps.anchors import write_anchors
+    from ftm_localization.formats.ranges.ranges_csv import write_ranges
+    from ftm_localization.formats.tables.pose_csv import write_poses
     from ftm_localization.simulation.agent import Agent, robot
     from ftm_localization.simulation.radio import Radio
     from ftm_localization.simulation.run import simulate

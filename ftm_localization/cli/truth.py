@@ -28,8 +28,8 @@ def compare(
     args: argparse.Namespace, ap_map: ApMap | None, tracks: dict[str, PoseSeries]
 ) -> Comparison:
     from ftm_localization.evaluation import Comparison
-    from ftm_localization.formats.map_file import read_map
-    from ftm_localization.formats.pose_csv import read_poses
+    from ftm_localization.formats.maps.map_file import read_map
+    from ftm_localization.formats.tables.pose_csv import read_poses
     from ftm_localization.model.ap_map import ApMap
 
     true_aps = read_map(args.true_aps) if args.true_aps else ApMap()

@@ -11,7 +11,7 @@ import numpy as np
 
 from ftm_localization.errors import InputError
 from ftm_localization.formats.limits import check_counts, device_name
-from ftm_localization.formats.map_checks import checked_map, status_named
+from ftm_localization.formats.maps.map_checks import checked_map, status_named
 from ftm_localization.model.ap_map import AccessPoint, ApMap
 from ftm_localization.model.bssid import bssid_number, bssid_text
 from ftm_localization.model.calibration import Calibration, Device

@@ -8,15 +8,21 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ftm_localization.errors import InputError
-from ftm_localization.formats.bags import is_bag, read_bags
+from ftm_localization.formats.bags.bag_scans import is_bag, read_bags
 from ftm_localization.formats.limits import check_counts
-from ftm_localization.formats.logs import LogReader
-from ftm_localization.formats.pose_csv import read_poses
-from ftm_localization.formats.rows import Rows, joined_rows, rows_of
-from ftm_localization.formats.runs import Run, in_playing_order, next_start_s, overlap, runs_of
+from ftm_localization.formats.ranges.logs import LogReader
+from ftm_localization.formats.ranges.rows import Rows, joined_rows, rows_of
+from ftm_localization.formats.ranges.runs import (
+    Run,
+    in_playing_order,
+    next_start_s,
+    overlap,
+    runs_of,
+)
+from ftm_localization.formats.ranges.units import check_units
 from ftm_localization.formats.settings import DeviceSettings
+from ftm_localization.formats.tables.pose_csv import read_poses
 from ftm_localization.formats.text import line_blocks, located, open_text
-from ftm_localization.formats.units import check_units
 from ftm_localization.model.odometry import join_poses, with_empty_scans
 from ftm_localization.model.pose import PoseSeries
 from ftm_localization.model.pose_history import MAX_GAP_S, PoseHistory

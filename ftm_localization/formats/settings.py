@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from ftm_localization.formats.limits import device_name
-from ftm_localization.formats.rows import Origin
+from ftm_localization.formats.ranges.rows import Origin
 from ftm_localization.model.scan import DEFAULT_DEVICE, Scan
 from ftm_localization.settings import Settings, setting
 

@@ -9,8 +9,8 @@ from rclpy.task import Future
 from std_srvs.srv import SetBool, Trigger
 
 from ftm_localization.errors import FtmError, InputError
-from ftm_localization.formats.map_file import read_map
-from ftm_localization.formats.map_store import SavedMap, state_path
+from ftm_localization.formats.maps.map_file import read_map
+from ftm_localization.formats.maps.map_store import SavedMap, state_path
 from ftm_localization.learning.learner import Learner
 from ftm_localization.learning.paper.requirement import require_torch
 from ftm_localization.learning.settings import LearnerSettings

@@ -10,9 +10,9 @@ from dataclasses import replace
 from rclpy.subscription import Subscription
 
 from ftm_localization.errors import FtmError, InputError
-from ftm_localization.formats.map_file import read_map
+from ftm_localization.formats.maps.map_file import read_map
+from ftm_localization.formats.maps.multipath import layer_from_message, layer_to_message
 from ftm_localization.formats.messages import map_from_message, map_to_message
-from ftm_localization.formats.multipath import layer_from_message, layer_to_message
 from ftm_localization.model.ap_map import ApMap
 from ftm_localization.model.multipath import MultipathLayer
 from ftm_localization.ros.factory import make

@@ -11,7 +11,7 @@ from pathlib import Path
 from rclpy.task import Future
 
 from ftm_localization.errors import FtmError
-from ftm_localization.formats.map_store import MapStore, SavedMap, read_saved
+from ftm_localization.formats.maps.map_store import MapStore, SavedMap, read_saved
 from ftm_localization.learning.learner import Learner
 from ftm_localization.model.ap_map import ApMap
 from ftm_localization.ros.background import Background, finished

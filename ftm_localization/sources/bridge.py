@@ -12,8 +12,8 @@ import socket
 
 from ftm_localization.errors import FtmError, InputError
 from ftm_localization.formats.limits import MAX_DEVICES, MAX_LINE_CHARS
-from ftm_localization.formats.phone import CachedResults, PhoneLine, parse_phone_line
-from ftm_localization.formats.rounds import scans_of_rows
+from ftm_localization.formats.ranges.phone import CachedResults, PhoneLine, parse_phone_line
+from ftm_localization.formats.ranges.rounds import scans_of_rows
 from ftm_localization.model.scan import Scan, blank_ranges
 from ftm_localization.sources.clock import JUMP_S
 from ftm_localization.sources.phone_link import MAX_LINES_PER_S, PhoneLink, RefusalError

@@ -7,7 +7,7 @@ import io
 
 from ftm_localization.errors import InputError
 from ftm_localization.formats.limits import MAX_LINE_CHARS
-from ftm_localization.formats.logs import LogParser
+from ftm_localization.formats.ranges.logs import LogParser
 from ftm_localization.model.scan import Scan
 from ftm_localization.sources.source import Outlet, Source
 from ftm_localization.sources.stamping import Stamper

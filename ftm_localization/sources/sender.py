@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Sequence
 
 from ftm_localization.errors import FtmError
-from ftm_localization.formats.phone import phone_line
+from ftm_localization.formats.ranges.phone import phone_line
 from ftm_localization.model.scan import Scan
 from ftm_localization.sources.pacing import paced
 from ftm_localization.sources.phone_link import IDLE_TIMEOUT_S

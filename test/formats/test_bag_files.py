@@ -18,8 +18,8 @@ from support.recordings import content, full_scan, listed, read_text, saved, tab
 from ftm_localization.cli.inputs import read_anchors_and_scans
 from ftm_localization.cli.main import build_parser
 from ftm_localization.errors import FtmError, InputError
-from ftm_localization.formats.bag_types import typestore
-from ftm_localization.formats.bags import write_bag
+from ftm_localization.formats.bags.bag_scans import write_bag
+from ftm_localization.formats.bags.bag_types import typestore
 from ftm_localization.formats.recording import read_recording
 from ftm_localization.formats.settings import DeviceSettings
 

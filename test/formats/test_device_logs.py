@@ -11,9 +11,9 @@ from support.recordings import A, B, content, full_scan, listed, read_text, tabl
 
 from ftm_localization.errors import InputError
 from ftm_localization.formats.limits import MAX_LINE_CHARS
-from ftm_localization.formats.logs import LogParser
-from ftm_localization.formats.phone import MAX_RESULTS, parse_phone_line, phone_line
-from ftm_localization.formats.rounds import scans_of_rows
+from ftm_localization.formats.ranges.logs import LogParser
+from ftm_localization.formats.ranges.phone import MAX_RESULTS, parse_phone_line, phone_line
+from ftm_localization.formats.ranges.rounds import scans_of_rows
 from ftm_localization.model.scan import ranges_of
 
 

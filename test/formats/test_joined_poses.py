@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from support.recordings import content, listed, read_text, saved, table, walk_rows
 
 from ftm_localization.errors import InputError
-from ftm_localization.formats.pose_csv import read_poses, write_poses
 from ftm_localization.formats.recording import read_recording
+from ftm_localization.formats.tables.pose_csv import read_poses, write_poses
 from ftm_localization.model.odometry import HISTORY_POSES, OdometryJoiner, join_poses
 from ftm_localization.model.pose import PoseSeries
 from ftm_localization.model.pose_history import PoseHistory

@@ -14,8 +14,8 @@ from support.maps import full_map
 from support.recordings import A, B, saved
 
 from ftm_localization.errors import FtmError, InputError
-from ftm_localization.formats.anchors import write_anchors
-from ftm_localization.formats.map_file import map_from_text, map_to_text, read_map, write_map
+from ftm_localization.formats.maps.anchors import write_anchors
+from ftm_localization.formats.maps.map_file import map_from_text, map_to_text, read_map, write_map
 from ftm_localization.model.ap_map import AccessPoint, ApMap, anchor
 from ftm_localization.model.bssid import bssid_text
 from ftm_localization.model.screening import MAX_APS

@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ftm_localization.errors import FtmError, InputError
-from ftm_localization.formats import map_store
-from ftm_localization.formats.learner_state import read_state, write_state
-from ftm_localization.formats.map_file import read_map, write_map
-from ftm_localization.formats.map_store import MapStore, SavedMap, read_saved, state_path
+from ftm_localization.formats.maps import map_store
+from ftm_localization.formats.maps.learner_state import read_state, write_state
+from ftm_localization.formats.maps.map_file import read_map, write_map
+from ftm_localization.formats.maps.map_store import MapStore, SavedMap, read_saved, state_path
 from ftm_localization.model.ap_map import ApMap, anchor
 
 SURVEY = ApMap((anchor("02:00:00:00:00:01", 1.0, 2.0),))

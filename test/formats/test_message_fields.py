@@ -10,7 +10,7 @@ from support.maps import full_map
 from support.recordings import content, full_scan
 
 from ftm_localization.errors import InputError
-from ftm_localization.formats.bags import write_bag
+from ftm_localization.formats.bags.bag_scans import write_bag
 from ftm_localization.formats.messages import (
     map_from_message,
     map_to_message,

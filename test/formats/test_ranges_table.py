@@ -24,11 +24,11 @@ from support.recordings import (
 )
 
 from ftm_localization.errors import InputError
-from ftm_localization.formats.cells import Numbers
 from ftm_localization.formats.limits import MAX_DEVICES, MAX_LINE_CHARS, MAX_RUNS, device_name
-from ftm_localization.formats.plain_block import PlainBlock
-from ftm_localization.formats.ranges_csv import write_ranges
+from ftm_localization.formats.ranges.ranges_csv import write_ranges
 from ftm_localization.formats.recording import read_recording
+from ftm_localization.formats.tables.cells import Numbers
+from ftm_localization.formats.tables.plain_block import PlainBlock
 from ftm_localization.model.bssid import bssid_text
 from ftm_localization.model.scan import RangeStatus
 from ftm_localization.model.screening import MAX_APS

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.recordings import HEADER, A, B, C, content, read_text, saved, table, walk_rows
 
-from ftm_localization.formats.logs import LogParser
+from ftm_localization.formats.ranges.logs import LogParser
 from ftm_localization.formats.recording import read_recording
 from ftm_localization.formats.settings import DeviceSettings
 from ftm_localization.model.bssid import bssid_text

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ftm_localization.errors import FtmError
-from ftm_localization.formats.track import write_track
+from ftm_localization.formats.tables.track import write_track
 from ftm_localization.model.pose import Pose, TrackingState
 
 THIN = np.array([[4e-8, 1e-8, 0], [1e-8, 2.5, 0], [0, 0, 1]])

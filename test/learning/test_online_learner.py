@@ -14,8 +14,8 @@ from benchmarks import cases as real_cases
 from benchmarks.soak_sites import holds, simulated
 from ftm_localization.errors import FtmError
 from ftm_localization.evaluation import ap_errors
-from ftm_localization.formats.learner_state import read_state
-from ftm_localization.formats.map_file import read_map
+from ftm_localization.formats.maps.learner_state import read_state
+from ftm_localization.formats.maps.map_file import read_map
 from ftm_localization.learning.learner import Learner
 from ftm_localization.learning.settings import LearnerSettings
 from ftm_localization.learning.solve import solve

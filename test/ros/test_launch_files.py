@@ -12,8 +12,8 @@ from rclpy.parameter import parameter_value_to_python
 from support.node_rigs import anchors_file, record
 from tf2_msgs.msg import TFMessage
 
-from ftm_localization.formats.map_file import read_map
-from ftm_localization.formats.ranges_csv import write_ranges
+from ftm_localization.formats.maps.map_file import read_map
+from ftm_localization.formats.ranges.ranges_csv import write_ranges
 
 ROOT = Path(__file__).parents[2]
 FILES = sorted((ROOT / "launch").glob("*.xml"))

@@ -21,8 +21,8 @@ from support.node_rigs import (
 from support.ros import values
 
 from ftm_localization.evaluation import ap_errors
-from ftm_localization.formats.map_file import read_map
-from ftm_localization.formats.map_store import read_saved
+from ftm_localization.formats.maps.map_file import read_map
+from ftm_localization.formats.maps.map_store import read_saved
 from ftm_localization.formats.messages import map_from_message, scan_to_message
 from ftm_localization.ros.factory import make
 from ftm_localization.simulation.agent import Agent, robot

@@ -7,8 +7,8 @@ from std_srvs.srv import SetBool
 from support.node_rigs import SITE, Learner, Player, anchors_file, kill, record, true_map
 from support.ros import values
 
-from ftm_localization.formats.map_file import map_to_text, read_map
-from ftm_localization.formats.map_store import state_path
+from ftm_localization.formats.maps.map_file import map_to_text, read_map
+from ftm_localization.formats.maps.map_store import state_path
 from ftm_localization.model.ap_map import ApStatus
 from ftm_localization.simulation.agent import robot
 from ftm_msgs.srv import ForgetAp, LoadMap, PinAp, SaveMap

@@ -8,8 +8,8 @@ from support.node_rigs import SITE, Localizer, error_m, map_file, place_of, reco
 from support.ros import values
 from visualization_msgs.msg import Marker, MarkerArray
 
+from ftm_localization.formats.maps.multipath import layer_to_message
 from ftm_localization.formats.messages import map_to_message
-from ftm_localization.formats.multipath import layer_to_message
 from ftm_localization.model.ap_map import AccessPoint, ApMap, ApStatus
 from ftm_localization.model.multipath import MultipathLayer
 from ftm_localization.ros.factory import make

@@ -12,7 +12,7 @@ from tf2_msgs.msg import TFMessage
 
 from ftm_localization.cli.main import main
 from ftm_localization.evaluation import ap_errors
-from ftm_localization.formats.map_file import read_map
+from ftm_localization.formats.maps.map_file import read_map
 from ftm_localization.formats.messages import scan_from_message
 from ftm_localization.formats.recording import read_recording
 from ftm_localization.ros.topics import FLUSH_SERVICE, scan_qos

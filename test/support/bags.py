@@ -7,7 +7,7 @@ from contextlib import closing
 import numpy as np
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
-from ftm_localization.formats.bag_types import make, typestore
+from ftm_localization.formats.bags.bag_types import make, typestore
 from ftm_localization.formats.messages import scan_to_message, stamp_message, stamp_seconds
 
 

@@ -11,7 +11,7 @@ from nav_msgs.msg import Odometry
 from support.ros import PATIENCE_S
 
 from ftm_localization.formats.messages import stamp_message
-from ftm_localization.formats.phone import phone_line
+from ftm_localization.formats.ranges.phone import phone_line
 from ftm_localization.ros.factory import make
 
 

@@ -13,8 +13,8 @@ from std_srvs.srv import Trigger
 from support.ros import values
 from tf2_msgs.msg import TFMessage
 
-from ftm_localization.formats.anchors import write_anchors
-from ftm_localization.formats.map_file import write_map
+from ftm_localization.formats.maps.anchors import write_anchors
+from ftm_localization.formats.maps.map_file import write_map
 from ftm_localization.formats.messages import (
     map_to_message,
     scan_to_message,

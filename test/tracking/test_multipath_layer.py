@@ -12,7 +12,7 @@ from support.tracking import HALL, PHONE, follow, map_of, tracker_for
 
 from benchmarks.bench_tracking import layer_learner
 from ftm_localization.errors import InputError
-from ftm_localization.formats.multipath import (
+from ftm_localization.formats.maps.multipath import (
     layer_from_message,
     layer_from_yaml,
     layer_to_message,

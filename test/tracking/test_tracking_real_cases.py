@@ -5,7 +5,7 @@ import pytest
 from support.tracking import Track
 
 from benchmarks.cases import Case
-from ftm_localization.formats.pose_csv import read_poses
+from ftm_localization.formats.tables.pose_csv import read_poses
 from ftm_localization.pipeline import locate
 
 

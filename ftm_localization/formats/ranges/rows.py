@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ftm_localization.errors import InputError
-from ftm_localization.formats.table import Columns, Table
+from ftm_localization.formats.tables.table import Columns, Table
 from ftm_localization.model.arrays import Floats, Ints, Records
 from ftm_localization.model.scan import DEFAULT_DEVICE, RANGE_DTYPE, RangeStatus, blank_ranges
 from ftm_localization.model.screening import MAX_MAGNITUDE

@@ -6,7 +6,7 @@ import math
 import re
 
 from ftm_localization.errors import InputError
-from ftm_localization.formats.rows import LineReader, Row, Rows, rows_of
+from ftm_localization.formats.ranges.rows import LineReader, Row, Rows, rows_of
 from ftm_localization.model.bssid import bssid_number
 from ftm_localization.model.scan import DEFAULT_DEVICE, RangeStatus
 

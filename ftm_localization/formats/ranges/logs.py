@@ -6,15 +6,22 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ftm_localization.errors import FtmError, InputError
-from ftm_localization.formats.android_logs import WifiRttScanReader, WifiRttScanXReader
-from ftm_localization.formats.esp import EspReader
-from ftm_localization.formats.intel import IntelReader
-from ftm_localization.formats.iw import IwReader
 from ftm_localization.formats.limits import MAX_LINE_CHARS, check_counts
-from ftm_localization.formats.phone import PhoneReader
-from ftm_localization.formats.ranges_csv import RangesReader
-from ftm_localization.formats.rounds import scans_of
-from ftm_localization.formats.rows import Origin, RowReader, Rows, TableReader, joined_rows, rows_of
+from ftm_localization.formats.ranges.android_logs import WifiRttScanReader, WifiRttScanXReader
+from ftm_localization.formats.ranges.esp import EspReader
+from ftm_localization.formats.ranges.intel import IntelReader
+from ftm_localization.formats.ranges.iw import IwReader
+from ftm_localization.formats.ranges.phone import PhoneReader
+from ftm_localization.formats.ranges.ranges_csv import RangesReader
+from ftm_localization.formats.ranges.rounds import scans_of
+from ftm_localization.formats.ranges.rows import (
+    Origin,
+    RowReader,
+    Rows,
+    TableReader,
+    joined_rows,
+    rows_of,
+)
 from ftm_localization.formats.text import (
     LINE_TOO_LONG,
     Preamble,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ftm_localization.formats.rows import LineReader, Row
+from ftm_localization.formats.ranges.rows import LineReader, Row
 from ftm_localization.model.bssid import bssid_number
 from ftm_localization.model.scan import DEFAULT_DEVICE, RangeStatus
 

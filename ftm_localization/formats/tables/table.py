@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from ftm_localization.errors import InputError
-from ftm_localization.formats.cells import Numbers
-from ftm_localization.formats.header import Column, Header, HeaderSearch
-from ftm_localization.formats.plain_block import PlainBlock
+from ftm_localization.formats.tables.cells import Numbers
+from ftm_localization.formats.tables.header import Column, Header, HeaderSearch
+from ftm_localization.formats.tables.plain_block import PlainBlock
 from ftm_localization.formats.text import Preamble, line_blocks, numbered_lines, open_text
 from ftm_localization.model.arrays import Floats
 from ftm_localization.model.screening import MAX_MAGNITUDE

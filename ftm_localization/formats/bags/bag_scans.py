@@ -14,16 +14,16 @@ from typing import Final
 import numpy as np
 
 from ftm_localization.errors import FtmError, InputError
-from ftm_localization.formats.bag_files import bag_messages, is_storage_file
-from ftm_localization.formats.bag_poses import POSE_TYPES, BagPoses
-from ftm_localization.formats.bag_types import SCAN_TYPE, STORAGE_SUFFIXES, make, typestore
+from ftm_localization.formats.bags.bag_files import bag_messages, is_storage_file
+from ftm_localization.formats.bags.bag_poses import POSE_TYPES, BagPoses
+from ftm_localization.formats.bags.bag_types import SCAN_TYPE, STORAGE_SUFFIXES, make, typestore
 from ftm_localization.formats.limits import check_counts
 from ftm_localization.formats.messages import (
     NANOSECONDS,
     scan_from_message,
     scan_to_message,
 )
-from ftm_localization.formats.runs import Run, run_id_of
+from ftm_localization.formats.ranges.runs import Run, run_id_of
 from ftm_localization.formats.settings import DeviceSettings
 from ftm_localization.formats.text import located
 from ftm_localization.model.scan import Scan, ranges_of

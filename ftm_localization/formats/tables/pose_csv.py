@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from ftm_localization.errors import InputError
-from ftm_localization.formats.columns import TIME, Devices
-from ftm_localization.formats.csv_writer import write_table
-from ftm_localization.formats.header import Column
-from ftm_localization.formats.table import Table, read_table
+from ftm_localization.formats.tables.columns import TIME, Devices
+from ftm_localization.formats.tables.csv_writer import write_table
+from ftm_localization.formats.tables.header import Column
+from ftm_localization.formats.tables.table import Table, read_table
 from ftm_localization.formats.text import located
 from ftm_localization.model.pose import PoseSeries
 from ftm_localization.model.pose_history import MAX_SPEED_M_S, MAX_TURN_RAD_S, PoseHistory

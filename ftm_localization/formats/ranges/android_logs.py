@@ -8,11 +8,11 @@ from datetime import datetime, timezone
 import numpy as np
 
 from ftm_localization.errors import InputError
-from ftm_localization.formats.cells import flag
-from ftm_localization.formats.columns import BSSID
-from ftm_localization.formats.header import Column
-from ftm_localization.formats.rows import Rows, TableReader, unnamed_rows
-from ftm_localization.formats.table import Columns, Table
+from ftm_localization.formats.ranges.rows import Rows, TableReader, unnamed_rows
+from ftm_localization.formats.tables.cells import flag
+from ftm_localization.formats.tables.columns import BSSID
+from ftm_localization.formats.tables.header import Column
+from ftm_localization.formats.tables.table import Columns, Table
 
 # Android's codes for a channel's width, which WifiRttScan writes under the title "Ch-MHz".
 _WIDTH_CODES_MHZ = (20, 40, 80, 160, 160, 320)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ftm_localization.errors import InputError
 from ftm_localization.formats.messages import pose_from_message
-from ftm_localization.formats.runs import Run, next_start_s
+from ftm_localization.formats.ranges.runs import Run, next_start_s
 from ftm_localization.formats.settings import NO_TOPIC, DeviceSettings
 from ftm_localization.model.odometry import join_poses, with_empty_scans
 from ftm_localization.model.pose import PoseSeries

@@ -13,9 +13,9 @@ from operator import attrgetter
 import numpy as np
 
 from ftm_localization.formats.limits import check_counts
-from ftm_localization.formats.rounds import scans_of
-from ftm_localization.formats.rows import Rows, joined_rows
-from ftm_localization.formats.table import Columns
+from ftm_localization.formats.ranges.rounds import scans_of
+from ftm_localization.formats.ranges.rows import Rows, joined_rows
+from ftm_localization.formats.tables.table import Columns
 from ftm_localization.model.arrays import Floats, Ints, Records
 from ftm_localization.model.scan import MAX_SCAN_DURATION_S, Scan
 

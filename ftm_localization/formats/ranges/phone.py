@@ -10,7 +10,7 @@ from typing import Any
 
 from ftm_localization.errors import InputError
 from ftm_localization.formats.limits import device_name
-from ftm_localization.formats.rows import LineReader, Row
+from ftm_localization.formats.ranges.rows import LineReader, Row
 from ftm_localization.model.bssid import bssid_number, bssid_text
 from ftm_localization.model.scan import RangeStatus, Scan
 from ftm_localization.model.screening import MAX_APS, MAX_MAGNITUDE

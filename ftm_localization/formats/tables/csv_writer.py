@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ftm_localization.formats.atomic import atomic_write
-from ftm_localization.formats.cells import text_cell
+from ftm_localization.formats.tables.cells import text_cell
 from ftm_localization.model.arrays import Records
 
 # Microseconds and micrometres. Single floats hold five decimals of the values that they store.

@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from ftm_localization.errors import InputError
-from ftm_localization.formats.cells import Labels, flag, is_unknown
-from ftm_localization.formats.columns import BSSID, TIME, Devices
-from ftm_localization.formats.csv_writer import write_table
-from ftm_localization.formats.header import Column
-from ftm_localization.formats.rows import (
+from ftm_localization.formats.ranges.rows import (
     Origin,
     Rows,
     TableReader,
 )
-from ftm_localization.formats.table import Columns, Table
+from ftm_localization.formats.tables.cells import Labels, flag, is_unknown
+from ftm_localization.formats.tables.columns import BSSID, TIME, Devices
+from ftm_localization.formats.tables.csv_writer import write_table
+from ftm_localization.formats.tables.header import Column
+from ftm_localization.formats.tables.table import Columns, Table
 from ftm_localization.model.arrays import Ints, Records
 from ftm_localization.model.bssid import bssid_text
 from ftm_localization.model.scan import (

@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from ftm_localization.errors import InputError
-from ftm_localization.formats.cells import Labels, flag
-from ftm_localization.formats.columns import BSSID
-from ftm_localization.formats.csv_writer import write_table
-from ftm_localization.formats.header import Column
 from ftm_localization.formats.limits import check_counts
-from ftm_localization.formats.map_checks import check_ap
-from ftm_localization.formats.table import Table, table_blocks
+from ftm_localization.formats.maps.map_checks import check_ap
+from ftm_localization.formats.tables.cells import Labels, flag
+from ftm_localization.formats.tables.columns import BSSID
+from ftm_localization.formats.tables.csv_writer import write_table
+from ftm_localization.formats.tables.header import Column
+from ftm_localization.formats.tables.table import Table, table_blocks
 from ftm_localization.formats.text import located
 from ftm_localization.model.ap_map import AccessPoint, anchor
 from ftm_localization.model.arrays import Records

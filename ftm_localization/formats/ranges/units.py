@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ftm_localization.errors import InputError
-from ftm_localization.formats.rows import Rows
+from ftm_localization.formats.ranges.rows import Rows
 from ftm_localization.model.scan import RangeStatus
 from ftm_localization.model.screening import MAX_RANGE_M
 

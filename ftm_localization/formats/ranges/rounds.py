@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from ftm_localization.formats.limits import check_counts
-from ftm_localization.formats.rows import Origin, Row, Rows, rows_of
+from ftm_localization.formats.ranges.rows import Origin, Row, Rows, rows_of
 from ftm_localization.model.arrays import Floats, Ints
 from ftm_localization.model.scan import MAX_SCAN_DURATION_S, Scan
 from ftm_localization.model.screening import is_sane

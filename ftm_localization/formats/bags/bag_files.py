@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ftm_localization.errors import InputError
-from ftm_localization.formats.bag_types import STORAGE_SUFFIXES, typestore
+from ftm_localization.formats.bags.bag_types import STORAGE_SUFFIXES, typestore
 
 _COMPRESSED = ".zstd"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ftm_localization.errors import InputError
-from ftm_localization.formats.cells import Labels
-from ftm_localization.formats.header import Column
 from ftm_localization.formats.limits import check_counts, device_name
+from ftm_localization.formats.tables.cells import Labels
+from ftm_localization.formats.tables.header import Column
 from ftm_localization.model.bssid import bssid_number
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ftm_localization.errors import FtmError
 from ftm_localization.formats.atomic import write_text
-from ftm_localization.formats.csv_writer import write_table
+from ftm_localization.formats.tables.csv_writer import write_table
 from ftm_localization.model.pose import Pose, quaternion_zw
 
 TUM_SUFFIXES = (".tum", ".txt")

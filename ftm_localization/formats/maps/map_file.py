@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from ftm_localization.errors import InputError
-from ftm_localization.formats.anchors import (
+from ftm_localization.formats.atomic import write_text
+from ftm_localization.formats.limits import MAX_YAML_CHARS
+from ftm_localization.formats.maps.anchors import (
     NAME,
     X,
     Y,
@@ -17,14 +19,12 @@ from ftm_localization.formats.anchors import (
     read_anchors_table,
     typed_ap,
 )
-from ftm_localization.formats.atomic import write_text
-from ftm_localization.formats.cells import Numbers, flag
-from ftm_localization.formats.columns import BSSID
-from ftm_localization.formats.header import Column
-from ftm_localization.formats.limits import MAX_YAML_CHARS
-from ftm_localization.formats.map_checks import checked_map, status_named
-from ftm_localization.formats.map_writer import FIRST_LINE, FORMAT, LAST_LINE, map_to_text
-from ftm_localization.formats.multipath import layer_from_yaml
+from ftm_localization.formats.maps.map_checks import checked_map, status_named
+from ftm_localization.formats.maps.map_writer import FIRST_LINE, FORMAT, LAST_LINE, map_to_text
+from ftm_localization.formats.maps.multipath import layer_from_yaml
+from ftm_localization.formats.tables.cells import Numbers, flag
+from ftm_localization.formats.tables.columns import BSSID
+from ftm_localization.formats.tables.header import Column
 from ftm_localization.formats.text import NOT_UTF8, UNDECODABLE, located, open_text
 from ftm_localization.formats.yaml_reader import Entry, load_yaml
 from ftm_localization.model.ap_map import AccessPoint, ApMap, ApStatus

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from ftm_localization.formats.multipath import layer_to_yaml
+from ftm_localization.formats.maps.multipath import layer_to_yaml
 from ftm_localization.model.ap_map import AccessPoint, ApMap
 from ftm_localization.model.calibration import Device
 

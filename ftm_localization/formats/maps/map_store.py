@@ -24,8 +24,8 @@ from urllib.parse import quote
 
 from ftm_localization.errors import FtmError, InputError
 from ftm_localization.formats.atomic import atomic_write
-from ftm_localization.formats.learner_state import read_state, write_state
-from ftm_localization.formats.map_file import read_map, write_map
+from ftm_localization.formats.maps.learner_state import read_state, write_state
+from ftm_localization.formats.maps.map_file import read_map, write_map
 from ftm_localization.model.ap_map import ApMap
 from ftm_localization.model.arrays import Records
 

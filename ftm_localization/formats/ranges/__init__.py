@@ -1,0 +1,1 @@
+"""Ranges in text: a parser for each format, and how their rows become scans."""

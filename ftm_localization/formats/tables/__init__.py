@@ -1,0 +1,1 @@
+"""Tables as people and spreadsheets write them, and those that hold poses."""
