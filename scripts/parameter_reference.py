@@ -8,6 +8,7 @@ from ftm_localization.cli.options import default_text
 from ftm_localization.formats.settings import DeviceSettings
 from ftm_localization.learning.paper.settings import PaperSettings
 from ftm_localization.learning.settings import LearnerSettings
+from ftm_localization.model.motion import OdometrySettings
 from ftm_localization.ros.driver_settings import DriverSettings
 from ftm_localization.ros.learner_settings import LearnerNodeSettings
 from ftm_localization.ros.localizer_settings import LocalizerNodeSettings
@@ -42,6 +43,7 @@ SECTIONS: dict[type[Settings], tuple[str, str]] = {
     PaperSettings: ("The paper's method", "the same, where `method` is `paper`"),
     LocalizerNodeSettings: ("Localizer node", "`ekf_localizer`"),
     TrackerSettings: ("Tracking", "`ekf_localizer`, `ftm locate`, `ftm replay` and `ftm report`"),
+    OdometrySettings: ("Odometry", "the nodes and commands that learn or track"),
     SimulationSettings: ("Simulation", "`ftm simulate`"),
 }
 

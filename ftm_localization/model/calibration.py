@@ -1,9 +1,14 @@
-"""The curve from a device's raw ranges to true ones."""
+"""How a device misreads a distance, and the curve from its raw ranges back to true ones.
+
+The noise is in the raw range, so the estimators fit the distortion, raw = distance + a weighted sum
+of `distortion_terms`. The map stores its inverse, a `Calibration`.
+"""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from numpy.polynomial import polynomial
@@ -12,6 +17,23 @@ from ftm_localization.model.arrays import Floats
 
 # Where a device gives no height: a phone in the hand.
 DEFAULT_HEIGHT_M = 1.2
+# At this distance the higher terms of a distortion are as large as the linear one.
+TYPICAL_RANGE_M = 20.0
+# Few ranges are longer, so a distortion goes on straight from here.
+BENDS_UNTIL_M = 40.0
+DISTORTION_TERMS = 4
+
+_Values = TypeVar("_Values", float, Floats)
+
+
+def distortion_terms(distance_m: _Values) -> tuple[tuple[_Values, ...], tuple[_Values, ...]]:
+    """The terms 1, d, d^2 / 20 and d^3 / 400 at a distance d, and their derivatives."""
+    # The distance clipped to the bent part, in a form that is fast for floats and arrays alike.
+    bent_m = (abs(distance_m) - abs(distance_m - BENDS_UNTIL_M) + BENDS_UNTIL_M) / 2
+    ratio, zero = bent_m / TYPICAL_RANGE_M, 0 * bent_m
+    square_m = ratio * (2 * distance_m - bent_m)
+    cube_m = ratio * ratio * (3 * distance_m - 2 * bent_m)
+    return (zero + 1, distance_m, square_m, cube_m), (zero, zero + 1, 2 * ratio, 3 * ratio * ratio)
 
 
 @dataclass(frozen=True)

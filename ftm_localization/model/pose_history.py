@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ftm_localization.model.arrays import Floats, Ints, Mask
+from ftm_localization.model.motion import MAX_SPEED_M_S as MAX_SPEED_M_S
+from ftm_localization.model.motion import MAX_TURN_RAD_S as MAX_TURN_RAD_S
+from ftm_localization.model.motion import is_jump
 from ftm_localization.model.pose import PoseSeries
 from ftm_localization.model.screening import MAX_MAGNITUDE
 
-# No indoor vehicle is faster. The margins allow for stamps that come in bursts.
-MAX_SPEED_M_S, STEP_MARGIN_M = 6.0, 0.5
-MAX_TURN_RAD_S, TURN_MARGIN_RAD = 8.0, 0.5
 # A restarted odometry node begins this near zero, in metres and in radians.
 RESET_RADIUS = 0.05
 # A step onto zero is a reset if it is longer than this, and than thrice the step before.
@@ -40,9 +40,7 @@ def jumps(stamp_s: Floats, pose: Floats) -> Mask:
     """For each pose after the first, whether no motion explains the step that led to it."""
     elapsed_s, step = np.diff(stamp_s), np.diff(pose, axis=0)
     step_m, turn = np.hypot(step[:, 0], step[:, 1]), np.abs(wrapped(step[:, 2]))
-    too_fast = (step_m > STEP_MARGIN_M + MAX_SPEED_M_S * elapsed_s) | (
-        turn > TURN_MARGIN_RAD + MAX_TURN_RAD_S * elapsed_s
-    )
+    too_fast = is_jump(step_m, turn, elapsed_s)
     size = step_m + turn
     size_before = np.concatenate([size[:1], size[:-1]])
     at_zero = np.abs(pose[1:]).max(axis=1, initial=0.0) < RESET_RADIUS

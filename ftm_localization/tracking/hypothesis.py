@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ftm_localization.model.arrays import Floats
-from ftm_localization.model.calibration import Device
+from ftm_localization.model.calibration import Device, distortion_terms
 from ftm_localization.model.error_model import GARBAGE_DENSITY_PER_M
 from ftm_localization.tracking import belief as state
 from ftm_localization.tracking import ranging
@@ -22,13 +22,15 @@ START_SIGMA_M, START_OFFSET_SIGMA_M = 2.0, 3.0
 # An AP's lasting error changes as it is seen from another side.
 LASTING_M = 50.0
 # Radios drift as they warm up: offset (m), scale and curve, for each root of a metre of travel.
-CALIBRATION_DRIFT = np.array([0.002, 0.00005, 0.00002])
+CALIBRATION_DRIFT = np.array([0.002, 0.00005, 0.000013])
 # The noise level follows the last few hundred ranges, and is held near the error model's.
 NOISE_RATE, NOISE_ANCHORING, MAX_NOISE_SLOPE = 0.03, 0.12, 1.5
 # A range is unexplained when garbage is about as good an explanation as any.
 MISFIT_DENSITY_PER_M = 3 * GARBAGE_DENSITY_PER_M
 # At a standstill, this many ranges to an AP average out its noise. More would only repeat it.
 STANDSTILL_M, MAX_REPEATS = 0.02, 8
+# A distortion is so nearly straight that these undo it.
+NEWTON_STEPS = 2
 
 
 class Regime(NamedTuple):
@@ -43,10 +45,10 @@ class Regime(NamedTuple):
 
 
 UNKNOWN_DEVICE = (
-    Regime(0.0, (0.08, 0.002, 0.0005)),  # calibrated by its maker
-    Regime(-1.0, (2.0, 0.03, 0.003), handicap=0.02),  # an ordinary phone
-    Regime(-6.0, (3.0, 0.12, 0.08), clutter=0.3, handicap=0.3),  # distorted, in the open
-    Regime(-6.0, (20.0, 0.1, 0.03), handicap=0.05),  # not calibrated at all
+    Regime(0.0, (0.08, 0.002, 0.00033)),  # calibrated by its maker
+    Regime(-1.0, (2.0, 0.03, 0.002), handicap=0.02),  # an ordinary phone
+    Regime(-6.0, (3.0, 0.12, 0.053), clutter=0.3, handicap=0.3),  # distorted, in the open
+    Regime(-6.0, (20.0, 0.1, 0.02), handicap=0.05),  # not calibrated at all
 )
 
 
@@ -87,10 +89,12 @@ class Hypothesis:
     def corrected(self, sighting: Sighting) -> Sighting:
         """The range with this hypothesis's own calibration taken out."""
         offset_m, scale, curve = self.belief.mean[state.CALIBRATION].tolist()
-        range_m = sighting.range_m - offset_m
-        # The root of (1 + scale) d + curve d^2 / CURVE_M = range, in a form that holds at no curve.
-        root = math.sqrt(max((1 + scale) ** 2 + 4 * curve * range_m / ranging.CURVE_M, 0.0))
-        return sighting._replace(range_m=2 * range_m / max(1 + scale + root, 1.0))
+        distance_m = sighting.range_m - offset_m
+        for _ in range(NEWTON_STEPS):
+            (_, _, bend_m, _), (_, _, bend_slope, _) = distortion_terms(distance_m)
+            read_m = offset_m + (1 + scale) * distance_m + curve * bend_m
+            distance_m += (sighting.range_m - read_m) / max(1 + scale + curve * bend_slope, 0.5)
+        return sighting._replace(range_m=distance_m)
 
     def age(self, travel_m: float) -> None:
         self.age_m += travel_m

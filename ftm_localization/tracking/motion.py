@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ftm_localization.model.arrays import Floats
+from ftm_localization.model.motion import antenna_position, is_jump
 from ftm_localization.model.scan import Scan
 from ftm_localization.model.screening import Reading, is_sane
 from ftm_localization.tracking import belief as state
@@ -31,8 +32,6 @@ SWAY_M_S = 0.05
 SCALE_SIGMA, SCALE_NOISE = 0.03, 0.0015
 # Below this variance the heading is known well enough to tell the rate's length from its angle.
 ROUGH_YAW_RAD2 = 0.3
-# Odometry that moves faster than this has jumped.
-MAX_SPEED_M_S, MAX_STEP_M = 15.0, 2.0
 # While its odometry is missing, a robot may move and turn this much in a second.
 BLIND_M2_PER_S, BLIND_RAD2_PER_S = 1.0, 0.25
 
@@ -110,9 +109,9 @@ class Driving:
         if odometry is None:
             self._blind_s += elapsed_s
             return self._wander(beliefs, elapsed_s)
-        antenna = _antenna(odometry, scan)
+        antenna = antenna_position(odometry, scan.antenna_offset_m)
         step, turn = antenna - self._antenna, math.remainder(odometry[2] - self._yaw, math.tau)
-        jumped = abs(step) > MAX_STEP_M + MAX_SPEED_M_S * (elapsed_s + self._blind_s)
+        jumped = self._has_jumped(odometry, elapsed_s + self._blind_s)
         restarted = jumped or scan.odometry_segment != self._segment
         if restarted:
             for belief in beliefs:
@@ -129,9 +128,9 @@ class Driving:
     def shift(self, scan: Scan, reading: Reading, lag_s: float) -> tuple[complex, float]:
         """From the belief's time to a range that is this much older, and the variance left."""
         if reading.odometry and not self.blind and scan.odometry_segment == self._segment:
-            step = _antenna(reading.odometry, scan) - self._antenna
-            if abs(step) <= MAX_STEP_M + MAX_SPEED_M_S * abs(lag_s):
-                return step, self._settings.translation_noise**2 * abs(step)
+            step = antenna_position(reading.odometry, scan.antenna_offset_m) - self._antenna
+            if not self._has_jumped(reading.odometry, lag_s):
+                return step, self._settings.step_variances(abs(step), 0.0)[0]
         return 0j, BLIND_M2_PER_S * lag_s * lag_s
 
     def estimate(self, belief: Belief, scan: Scan, lag_s: float) -> Estimate:
@@ -139,7 +138,7 @@ class Driving:
         odometry = sane_odometry(scan)
         if odometry and not self.blind and scan.odometry_segment == self._segment:
             step = complex(*odometry[:2]) - self._antenna
-            if abs(step) <= MAX_STEP_M + MAX_SPEED_M_S * lag_s + math.hypot(*scan.antenna_offset_m):
+            if not self._has_jumped(odometry, lag_s):
                 return _estimate(belief, step, odometry[2])
         estimate = _estimate(belief, -self._arm, self._yaw)
         turned_rad2 = estimate.covariance[2, 2] + BLIND_RAD2_PER_S * (self._blind_s + lag_s) ** 2
@@ -153,16 +152,17 @@ class Driving:
         belief.restart(state.RATE, [1.0, 0.0], np.diag([SCALE_SIGMA**2, 0.0]))
         belief.turn(pose.yaw - self._yaw, pose.covariance[2, 2])
 
+    def _has_jumped(self, odometry: tuple[float, float, float], elapsed_s: float) -> bool:
+        length_m = abs(complex(*odometry[:2]) - self._antenna + self._arm)
+        return is_jump(length_m, math.remainder(odometry[2] - self._yaw, math.tau), elapsed_s)
+
     def _drive(self, belief: Belief, step: complex, turn: float) -> None:
-        settings, length_m, rate = self._settings, abs(step), belief.rate
-        heading_rad2 = (
-            length_m * settings.rotation_noise_from_translation**2
-            + abs(turn) * settings.rotation_noise_from_rotation**2
-        )
+        length_m, rate = abs(step), belief.rate
+        slip_m2, heading_rad2 = self._settings.step_variances(length_m, turn)
         sideways = 1j * rate
         swung = 0.5 * step * sideways
         by_heading = np.array([swung.real, swung.imag, sideways.real, sideways.imag])
-        slip_m2, scale2 = settings.translation_noise**2 * length_m, SCALE_NOISE**2 * length_m
+        scale2 = SCALE_NOISE**2 * length_m
         noise = heading_rad2 * by_heading[:, None] * by_heading
         noise.reshape(-1)[::5] += (slip_m2, slip_m2, scale2, scale2)
         upper, lower = as_matrix(step)
@@ -194,11 +194,6 @@ def _hold_scale(belief: Belief) -> None:
         if variance > 1.1 * allowed:
             innovation = 1 - 0.5 * yaw_rad2 - abs(rate)
             belief.observe_rate(rate / abs(rate), innovation, 1 / (1 / allowed - 1 / variance))
-
-
-def _antenna(odometry: tuple[float, float, float], scan: Scan) -> complex:
-    x, y, yaw = odometry
-    return complex(x, y) + complex(*scan.antenna_offset_m) * cmath.rect(1.0, yaw)
 
 
 def _estimate(belief: Belief, shift: complex, yaw: float) -> Estimate:

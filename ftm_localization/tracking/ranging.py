@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ftm_localization.model.calibration import distortion_terms
 from ftm_localization.model.error_model import GARBAGE_DENSITY_PER_M
 from ftm_localization.tracking import belief as state
 from ftm_localization.tracking.belief import Belief, variance_along
@@ -50,8 +51,6 @@ LAYER_TRUST, LEAST_TRUST, TRUST_PER_M = 0.85, 0.1, 0.5
 MAPPED_TRUST = 0.2
 # Of its spread, this share is the place's own: the rest came from the track it was learned along.
 LAYER_SPREAD_SHARE, MIN_LAYER_M2 = 0.8, 0.05
-# The calibration's square term is in units of its first at this distance.
-CURVE_M = 30.0
 
 # The error model's flat floor, as a Gaussian that is wider than any range.
 _GARBAGE_VARIANCE_M2 = 200.0**2
@@ -97,8 +96,8 @@ def linearize(belief: Belief, sighting: Sighting) -> Linearized:
     # Uncertainty across the line of sight can only lengthen the distance.
     across_m2 = variance_along(1j * away, item(0, 0), item(0, 1), item(1, 1)) / flat_m2
     distance_m = math.sqrt(flat_m2 + sighting.rise_m**2 + across_m2)
-    bend_m = distance_m * distance_m / CURVE_M
-    by_position = away * ((1 + scale) / distance_m + 2 * curve / CURVE_M)
+    (_, _, bend_m, _), (_, _, bend_slope, _) = distortion_terms(distance_m)
+    by_position = away * ((1 + scale + curve * bend_slope) / distance_m)
     by_rate = by_position * sighting.shift.conjugate()
     jacobian = by_position.real, by_position.imag, by_rate.real, by_rate.imag, 1, distance_m, bend_m
     expected_m = offset_m + (1 + scale) * distance_m + curve * bend_m

@@ -4,38 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ftm_localization.settings import Settings, setting
+from ftm_localization.model.motion import OdometrySettings
+from ftm_localization.settings import setting
 
 
 @dataclass(frozen=True)
-class TrackerSettings(Settings):
+class TrackerSettings(OdometrySettings):
     walking_speed: float = setting(
         0.7,
         "The typical speed of a device without odometry. The filter adapts from here.",
         unit="m/s",
         low=0.01,
         high=20.0,
-    )
-    translation_noise: float = setting(
-        0.025,
-        "How far odometry strays in one metre of travel. It grows with the root of the distance.",
-        unit="m",
-        low=0.001,
-        high=1.0,
-    )
-    rotation_noise_from_translation: float = setting(
-        0.012,
-        "How far the odometry's heading strays in one metre of travel.",
-        unit="rad",
-        low=0.0001,
-        high=1.0,
-    )
-    rotation_noise_from_rotation: float = setting(
-        0.015,
-        "How far the odometry's heading strays in one radian of turning.",
-        unit="rad",
-        low=0.0,
-        high=1.0,
     )
     range_timeout: float = setting(
         5.0,

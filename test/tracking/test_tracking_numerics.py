@@ -16,7 +16,7 @@ from ftm_localization.tracking import belief as state
 from ftm_localization.tracking.belief import Belief
 from ftm_localization.tracking.mixture_update import Projection, update_with_mixture, weigh
 from ftm_localization.tracking.motion import Driving, Walking
-from ftm_localization.tracking.ranging import CURVE_M, linearize
+from ftm_localization.tracking.ranging import linearize
 from ftm_localization.tracking.settings import TrackerSettings
 from ftm_localization.tracking.sightings import Sighting
 from ftm_localization.tracking.site import Site
@@ -83,7 +83,7 @@ def test_the_range_jacobian_matches_autograd(seed):
     x, y, rate_x, rate_y, offset, scale, curve = mean
     antenna = torch.complex(x, y) + shift * torch.complex(rate_x, rate_y)
     distance = torch.sqrt((antenna - landmark.position).abs() ** 2 + 2.0**2)
-    expected = offset + (1 + scale) * distance + curve * distance**2 / CURVE_M
+    expected = offset + (1 + scale) * distance + curve * distance**2 / 20
     expected.backward()
     assert line.expected_m == pytest.approx(expected.item())
     assert np.allclose(line.jacobian, mean.grad.numpy())
