@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import unicodedata
 from functools import lru_cache
 
@@ -17,6 +18,7 @@ MAX_NAME_CHARS = 128
 # An ESP32 prints a few hundred lines as it boots, before its first session.
 MAX_LINES_BEFORE_DATA = 2000
 MAX_CHARS_BEFORE_DATA = 200_000
+MAX_FLOOR = 1000
 MAX_COLUMNS = 500
 MAX_YAML_CHARS = 64 * 1024 * 1024
 MAX_YAML_DEPTH = 16
@@ -31,6 +33,15 @@ def device_name(text: str) -> str:
     if len(name) > MAX_NAME_CHARS or not name.replace(_JOINER, "").isprintable():
         raise InputError(f"a device's name must be at most {MAX_NAME_CHARS} printable characters")
     return name or DEFAULT_DEVICE
+
+
+def floor_number(value: float) -> int | None:
+    """Check a floor. NaN is "not given"."""
+    if math.isnan(value):
+        return None
+    if not abs(value) <= MAX_FLOOR or value % 1:
+        raise InputError(f"a floor is a whole number within {MAX_FLOOR} of 0, not {value:g}")
+    return int(value)
 
 
 def check_counts(aps: int = 0, devices: int = 0, runs: int = 0) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from ftm_localization.errors import InputError
 from ftm_localization.formats.limits import check_counts, device_name
+from ftm_localization.formats.maps.fields import AP_FIELDS, DEVICE_FIELDS, Field
 from ftm_localization.formats.maps.map_checks import checked_map, status_named
 from ftm_localization.model.ap_map import AccessPoint, ApMap
 from ftm_localization.model.bssid import bssid_number, bssid_text
@@ -48,6 +49,10 @@ def _header(stamp_s: float, frame_id: str, make: Make) -> Any:
     return make("std_msgs/msg/Header", stamp=stamp_message(stamp_s, make), frame_id=frame_id)
 
 
+def floor_fields(floor: int | None) -> dict[str, Any]:
+    return {"has_floor": floor is not None, "floor": int(floor or 0)}
+
+
 def pose_from_message(message: Any) -> tuple[float, tuple[float, float, float]]:
     """The stamp, and x, y and yaw, of an Odometry, PoseWithCovarianceStamped or PoseStamped."""
     pose = getattr(message.pose, "pose", message.pose)
@@ -77,6 +82,8 @@ def scan_from_message(message: Any) -> Scan:
         message.odom_segment,
         offset_m if is_sane(offset_m) else (0.0, 0.0),
         message.antenna_height if is_sane((message.antenna_height,)) else math.nan,
+        message.floor if message.has_floor else None,
+        message.pressure_hpa if 0 < message.pressure_hpa < math.inf else math.nan,
     )
 
 
@@ -105,6 +112,8 @@ def scan_to_message(scan: Scan, make: Make) -> Any:
         odom_yaw=odom_yaw,
         odom_segment=int(scan.odometry_segment),
         ranges=ranges,
+        pressure_hpa=float(scan.pressure_hpa),
+        **floor_fields(scan.floor),
     )
 
 
@@ -119,10 +128,7 @@ def map_from_message(message: Any) -> ApMap:
                 Device(
                     device.id,
                     Calibration(_tuple(device.calibration), _tuple(device.interval_m)),
-                    device.offset_sigma_m,
-                    device.noise_scale,
-                    math.nan if math.isnan(device.height_m) else device.height_m,
-                    device.trusted,
+                    **_from_fields(device, DEVICE_FIELDS),
                 )
                 for device in message.devices
             ),
@@ -150,17 +156,9 @@ def _ap_from_message(ap: Any) -> AccessPoint:
         bssid=bssid_text(bssid_number(ap.bssid)),
         status=status_named(ap.status),
         position=_known((ap.x, ap.y)),
-        z=_known_one(ap.z),
-        covariance=_known(ap.covariance),
-        offset_m=ap.offset_m,
-        name=ap.name,
         survey=_known(ap.survey[:2]),
         survey_z=_known_one(ap.survey[2]),
-        alternative=_known(ap.alternative),
-        previous=_known(ap.previous),
-        last_heard_s=_known_one(ap.last_heard_s),
-        vanished=ap.vanished,
-        mobile=ap.mobile,
+        **_from_fields(ap, AP_FIELDS),
     )
 
 
@@ -178,10 +176,7 @@ def map_to_message(ap_map: ApMap, make: Make) -> Any:
                 id=device.id,
                 calibration=_floats(device.calibration.coefficients),
                 interval_m=_floats(device.calibration.interval_m),
-                offset_sigma_m=float(device.offset_sigma_m),
-                noise_scale=float(device.noise_scale),
-                height_m=float(device.height_m),
-                trusted=bool(device.trusted),
+                **_to_fields(device, DEVICE_FIELDS),
             )
             for device in ap_map.devices
         ],
@@ -200,24 +195,43 @@ def map_to_message(ap_map: ApMap, make: Make) -> Any:
 
 def _ap_to_message(ap: AccessPoint, make: Make) -> Any:
     x, y = _floats(ap.position, 2)
-    z, survey_z, last_heard_s = _floats((ap.z, ap.survey_z, ap.last_heard_s))
     return make(
         "ftm_msgs/msg/AccessPoint",
         bssid=ap.bssid,
-        name=ap.name,
         status=ap.status.value,
         x=x,
         y=y,
-        z=z,
-        covariance=_floats(ap.covariance, 3),
-        offset_m=float(ap.offset_m),
-        survey=[*_floats(ap.survey, 2), survey_z],
-        alternative=_floats(ap.alternative, 2),
-        previous=_floats(ap.previous, 2),
-        last_heard_s=last_heard_s,
-        vanished=bool(ap.vanished),
-        mobile=bool(ap.mobile),
+        survey=_floats(ap.survey, 2) + _floats([ap.survey_z]),
+        **_to_fields(ap, AP_FIELDS),
     )
+
+
+def _to_fields(model: AccessPoint | Device, fields: Iterable[Field]) -> dict[str, Any]:
+    """Where a float is unknown it is NaN, and a whole number has a flag for that."""
+    values: dict[str, Any] = {}
+    for name, kind, length, _ in fields:
+        value = getattr(model, name)
+        if kind is int:
+            values |= {f"has_{name}": value is not None, name: int(value or 0)}
+        elif kind is tuple:
+            values[name] = _floats(value, length)
+        else:
+            values[name] = math.nan if value is None else kind(value)
+    return values
+
+
+def _from_fields(message: Any, fields: Iterable[Field]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name, kind, _, default in fields:
+        value = getattr(message, name)
+        if kind is int:
+            value = value if getattr(message, f"has_{name}") else None
+        elif kind is tuple:
+            value = _known(value)
+        elif kind is float and math.isnan(value) and (default is None or math.isnan(default)):
+            value = default
+        values[name] = value
+    return values
 
 
 def _floats(values: Iterable[float | None] | None, count: int = 0) -> list[float]:

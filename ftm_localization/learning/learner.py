@@ -210,7 +210,10 @@ class Learner:
         map_id, revision = self.map.map_id, self.map.revision + 1
         if (now and not before) or (len(shifts_m) >= 3 and np.median(shifts_m) > NEW_FRAME_M):
             map_id, revision = _digest(map_id, sorted(now.items())), 1
-        ordered = tuple(aps[bssid] for bssid in sorted(aps))
+        floors = {ap.bssid: ap.floor for ap in self.map.access_points}
+        ordered = tuple(
+            dataclasses.replace(aps[bssid], floor=floors.get(bssid)) for bssid in sorted(aps)
+        )
         self.map = dataclasses.replace(
             ap_map, access_points=ordered, map_id=map_id, revision=revision
         )

@@ -41,6 +41,7 @@ class AccessPoint:
     last_heard_s: float | None = None
     vanished: bool = False  # devices pass by it and no longer hear it
     mobile: bool = False  # carried around, like a hotspot, so never placed
+    floor: int | None = None  # z is above this floor
 
     @property
     def label(self) -> str:

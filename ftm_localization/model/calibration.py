@@ -64,3 +64,6 @@ class Device:
     noise_scale: float = 1.0  # of its direct-path noise, against the site's error model
     height_m: float = math.nan  # the antenna height that it last reported
     trusted: bool = True  # false where its ranges contradict the other devices'
+    # Of its odometry's noise, against the configured noise.
+    translation_noise_scale: float = 1.0
+    rotation_noise_scale: float = 1.0

@@ -11,7 +11,7 @@ import numpy as np
 
 from ftm_localization.model.arrays import Floats, Ints
 
-# A packed entry takes 8 bytes and an AP 12, so the largest layer is a message of 384 KB.
+# A packed entry takes 9 bytes and an AP 12, so the largest layer is a message of 429 KB.
 MAX_ENTRIES = 45_000
 # Cells are packed as 16-bit steps from the layer's corner.
 MAX_SPAN_CELLS = 2**16 - 1
@@ -38,6 +38,7 @@ class MultipathLayer:
     excess_m: Floats  # (N,) mean of calibrated range - AP offset - true distance
     spread_m: Floats  # (N,)
     support: Floats  # (N,) the share of ranges, 0 to 1, that the entry is expected to describe
+    track_sigma_m: Floats | None = None  # (N,) how unsure the learner's track was in the cell
 
     def at(self, bssid: int, x: float, y: float) -> Excess | None:
         """Interpolate between the four nearest cells. Support fades to none beyond the data."""

@@ -27,6 +27,8 @@ class Pose:
     yaw: float
     covariance: Floats  # (3, 3) over x, y, yaw
     state: TrackingState
+    cause: str = ""  # why the state is not ok
+    floor: int | None = None
 
 
 @dataclass(frozen=True, eq=False)

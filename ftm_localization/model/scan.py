@@ -67,6 +67,8 @@ class Scan:
     odometry_segment: int = 0  # odometry poses are comparable only within one segment
     antenna_offset_m: tuple[float, float] = (0.0, 0.0)  # forward and left of the base
     height_m: float = math.nan  # of the antenna above the floor
+    floor: int | None = None  # where the device knows which it is on
+    pressure_hpa: float = math.nan  # its barometer
 
 
 def ranges_of(scans: Iterable[Scan]) -> Records:

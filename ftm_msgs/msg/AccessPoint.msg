@@ -31,3 +31,7 @@ float64 last_heard_s
 bool vanished
 # Carried around, like a hotspot, so never placed.
 bool mobile
+
+# Where has_floor is true, z is above this floor.
+bool has_floor
+int32 floor

@@ -12,3 +12,6 @@ float64 noise_scale
 float64 height_m
 # False where its ranges contradict the other devices'.
 bool trusted
+# Of its odometry's noise, against the configured noise.
+float64 translation_noise_scale 1.0
+float64 rotation_noise_scale 1.0

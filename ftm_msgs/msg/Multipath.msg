@@ -7,7 +7,8 @@ float64 cell_size_m
 int64 origin_x
 int64 origin_y
 
-# One element for each access point: its BSSID as a 48-bit number, and how many entries it has.
+# One element for each access point: its BSSID as a number, and how many entries it has. A name that
+# is no 48-bit address is 2^52 + (the SHA-256 of its UTF-8) mod 2^52.
 uint64[] bssid
 uint32[] count
 
@@ -20,3 +21,5 @@ int16[] excess_cm
 uint8[] spread
 # The share of ranges that the entry is expected to describe, in 255ths.
 uint8[] support
+# How unsure the learner's track was in the cell, in steps of 2 cm. Empty where that is unknown.
+uint8[] track_sigma

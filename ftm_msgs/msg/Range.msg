@@ -6,7 +6,7 @@ uint8 FAILED=1
 uint8 UNSUPPORTED=2
 
 builtin_interfaces/Time stamp
-# Lower case with colons.
+# A 48-bit address in lower case with colons, or any other short name of a beacon.
 string bssid
 uint8 status
 

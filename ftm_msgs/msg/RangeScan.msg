@@ -21,3 +21,10 @@ float64 odom_yaw
 uint32 odom_segment
 
 Range[] ranges
+
+# Added after release 0.1.
+# The floor that the device knows itself to be on, where has_floor is true.
+bool has_floor
+int32 floor
+# The device's barometer. NaN or 0 where it has none.
+float64 pressure_hpa

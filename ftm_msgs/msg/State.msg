@@ -14,3 +14,8 @@ string state
 # The map that the pose belongs to. Both are empty while there is none.
 string map_id
 uint64 map_revision
+# Why the state is not ok, in words for a person. Otherwise empty.
+string cause
+# The floor that the pose is on, where has_floor is true.
+bool has_floor
+int32 floor

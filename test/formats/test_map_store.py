@@ -147,7 +147,7 @@ def test_a_write_that_does_not_fit_leaves_the_last_good_map_and_no_draft(store):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("format: 2\naccess_points: []\n", "format 2"),
+        ("format: 3\naccess_points: []\n", "format 3"),
         ("access_points: [{", "map.yaml"),
         ('access_points: [{bssid: "02:00:00:00:00:01", x: 1, y: 2}]', "is a survey"),
     ],

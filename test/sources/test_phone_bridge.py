@@ -107,7 +107,7 @@ def test_lines_cut_anywhere_by_the_network_arrive_whole(rig):
         (b"\xff\x00 hello\n", "not JSON"),
         (b"[" * 50_000 + b"\n", "nested too deeply"),
         (line(v=2), "version 2"),
-        (line(results=[{"bssid": "kitchen"}]), "not a BSSID"),
+        (line(results=[{"bssid": "02:00:00"}]), "not a BSSID"),
         (line().replace(b'"sent_ms": 5000', b'"sent_ms": 1700000000000'), "same clock"),
     ],
     ids=range(5),

@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ftm_localization.errors import InputError
-from ftm_localization.formats.bags.bag_types import STORAGE_SUFFIXES, typestore
+from ftm_localization.formats.bags.bag_types import STORAGE_SUFFIXES, decode, typestore
 
 _COMPRESSED = ".zstd"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -43,11 +43,11 @@ def bag_messages(path: Path, types: Collection[str]) -> Iterator[tuple[str, str,
     files = sorted(filter(is_storage_file, path.iterdir() if path.is_dir() else [path]))
     if not files:
         raise InputError("is not a bag: no .mcap or .db3 file", path)
-    store = typestore()
+    typestore()
     for file in files:
         try:
             for topic, type_name, data in _records(file, types):
-                yield topic, type_name, store.deserialize_cdr(data, type_name)
+                yield topic, type_name, decode(data, type_name)
         # rosbags, sqlite and the decompressors report damage by errors of many types.
         except Exception as error:
             cause = " ".join(str(error).split())[:200] or type(error).__name__

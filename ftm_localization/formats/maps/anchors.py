@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from ftm_localization.errors import InputError
-from ftm_localization.formats.limits import check_counts
+from ftm_localization.formats.limits import check_counts, floor_number
 from ftm_localization.formats.maps.map_checks import check_ap
 from ftm_localization.formats.tables.cells import Labels, flag
-from ftm_localization.formats.tables.columns import BSSID
+from ftm_localization.formats.tables.columns import BSSID, FLOOR
 from ftm_localization.formats.tables.csv_writer import write_table
 from ftm_localization.formats.tables.header import Column
 from ftm_localization.formats.tables.table import Table, table_blocks
@@ -62,7 +62,7 @@ def read_anchors_table(path: Path | str) -> tuple[AccessPoint, ...]:
 
 def _listed_aps(path: Path | str) -> Iterable[tuple[AccessPoint, int]]:
     names = Labels()
-    table = Table([BSSID, X, Y, Z, dataclasses.replace(NAME, read=names), GUESS])
+    table = Table([BSSID, X, Y, Z, dataclasses.replace(NAME, read=names), GUESS, FLOOR])
     for block in table_blocks(path, table):
         for values in zip(*(column.tolist() for column in block.values())):
             row = dict(zip(block, values))
@@ -71,7 +71,8 @@ def _listed_aps(path: Path | str) -> Iterable[tuple[AccessPoint, int]]:
             line = int(row["line"])
             with located(None, line):
                 ap = typed_ap(bssid_text(int(row["bssid"])), *place, name, row.get("guess") == 1)
-            yield ap, line
+                floor = floor_number(row.get("floor", math.nan))
+            yield dataclasses.replace(ap, floor=floor), line
 
 
 def write_anchors(path: Path | str, aps: Sequence[AccessPoint]) -> None:
@@ -83,6 +84,8 @@ def write_anchors(path: Path | str, aps: Sequence[AccessPoint]) -> None:
     x, y, z = np.array(places, float).reshape(-1, 3).T
     columns: dict[str, Records | list[str]] = {"bssid": [ap.bssid for ap in aps]}
     columns |= {"x": x, "y": y, "z": z}
+    if any(ap.floor is not None for ap in aps):
+        columns["floor"] = np.array([ap.floor for ap in aps], float)
     if any(ap.name for ap in aps):
         columns["name"] = [ap.name for ap in aps]
     write_table(path, columns)

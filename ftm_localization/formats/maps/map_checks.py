@@ -60,9 +60,10 @@ def _check_device(device: Device) -> None:
         raise InputError(f"device {device.id!r} needs a calibration of 1 to {MAX_TERMS} numbers")
     if not (is_sane(curve.interval_m) and low_m <= high_m):
         raise InputError(f"device {device.id!r} needs an interval_m from low to high")
-    spreads = (device.offset_sigma_m, device.noise_scale)
-    if not (is_sane(spreads) and device.offset_sigma_m >= 0 and device.noise_scale > 0):
-        raise InputError(f"device {device.id!r} needs a positive noise_scale and offset_sigma_m")
+    scales = (device.noise_scale, device.translation_noise_scale, device.rotation_noise_scale)
+    sigma_m = device.offset_sigma_m
+    if not (is_sane((sigma_m, *scales)) and sigma_m >= 0 and min(scales) > 0):
+        raise InputError(f"device {device.id!r} needs each noise_scale and offset_sigma_m positive")
 
 
 def _check_error_model(model: ErrorModel) -> None:

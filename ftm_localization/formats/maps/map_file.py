@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from ftm_localization.errors import InputError
 from ftm_localization.formats.atomic import write_text
-from ftm_localization.formats.limits import MAX_YAML_CHARS
+from ftm_localization.formats.limits import MAX_YAML_CHARS, floor_number
 from ftm_localization.formats.maps.anchors import (
     NAME,
     X,
@@ -19,6 +20,7 @@ from ftm_localization.formats.maps.anchors import (
     read_anchors_table,
     typed_ap,
 )
+from ftm_localization.formats.maps.fields import AP_FIELDS, DEVICE_FIELDS, Field
 from ftm_localization.formats.maps.map_checks import checked_map, status_named
 from ftm_localization.formats.maps.map_writer import FIRST_LINE, FORMAT, LAST_LINE, map_to_text
 from ftm_localization.formats.maps.multipath import layer_from_yaml
@@ -80,9 +82,9 @@ def map_from_text(text: str) -> ApMap:
     if isinstance(document, list):
         document = Entry(access_points=document)
     top = _Fields(document if isinstance(document, Entry) else Entry(), Numbers())
-    if (version := top.number("format", FORMAT)) != FORMAT:
+    if (version := top.number("format", FORMAT)) not in range(1, FORMAT + 1):
         raise InputError(
-            f"is a map of format {version:g}, and this release reads format {FORMAT}: "
+            f"is a map of format {version:g}, and this release reads up to {FORMAT}: "
             "install a newer ftm_localization"
         )
     if "access_points" not in top.entry:
@@ -126,9 +128,8 @@ class _Fields:
             raise InputError(f"{key} {NOT_UTF8}")
         return value or ""
 
-    def yes(self, key: str, default: bool = False) -> bool:
-        value = self.entry.get(key)
-        return default if value is None else flag(str(value)) == 1
+    def yes(self, key: str) -> bool:
+        return flag(str(self.entry.get(key))) == 1
 
     def number(self, key: str, default: Any = math.nan) -> Any:
         value = self.entry.get(key)
@@ -141,6 +142,19 @@ class _Fields:
         if counts and len(values) not in counts:
             raise InputError(f"{key} must be a list of {counts[0]} numbers")
         return values
+
+    def values(self, fields: Iterable[Field]) -> dict[str, Any]:
+        """Read those of the fields that are given."""
+        given = (field for field in fields if self.entry.get(field.name) is not None)
+        return {field.name: self._value(field) for field in given}
+
+    def _value(self, field: Field) -> Any:
+        if field.kind is tuple:
+            return self.numbers(field.name, field.length)
+        if field.kind is int:
+            return floor_number(self.number(field.name))
+        readers: dict[type, Any] = {str: self.text, bool: self.yes, float: self.number}
+        return readers[field.kind](field.name)
 
     def listed(self, key: str) -> list[Any]:
         values = self.entry.get(key)
@@ -181,21 +195,15 @@ def _listed_ap(ap: _Fields) -> tuple[AccessPoint, int]:
         survey = ap.numbers("survey", 2, 3)
         if survey is None and status is ApStatus.ANCHOR and typed.position:
             survey = (*typed.position, typed.z)
+        values = ap.values(AP_FIELDS)
+        values.update(z=typed.z, name=typed.name)
         return AccessPoint(
             bssid=bssid,
             status=status,
             position=typed.position,
-            z=typed.z,
-            covariance=ap.numbers("covariance", 3),
-            offset_m=ap.number("offset_m", 0.0),
-            name=typed.name,
             survey=survey and survey[:2],
             survey_z=survey[2] if survey and survey[2:] else None,
-            alternative=ap.numbers("alternative", 2),
-            previous=ap.numbers("previous", 2),
-            last_heard_s=ap.number("last_heard_s", None),
-            vanished=ap.yes("vanished"),
-            mobile=ap.yes("mobile"),
+            **values,
         ), ap.entry.line
 
 
@@ -209,10 +217,7 @@ def _device(device: _Fields) -> Device:
                 device.numbers("calibration", default=Calibration.coefficients),
                 device.numbers("interval_m", 2, default=Calibration.interval_m),
             ),
-            device.number("offset_sigma_m", Device.offset_sigma_m),
-            device.number("noise_scale", Device.noise_scale),
-            device.number("height_m"),
-            device.yes("trusted", default=True),
+            **device.values(DEVICE_FIELDS),
         )
 
 

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import yaml
 
+from ftm_localization.formats.maps.fields import AP_FIELDS, DEVICE_FIELDS
 from ftm_localization.formats.maps.multipath import layer_to_yaml
 from ftm_localization.model.ap_map import AccessPoint, ApMap
 from ftm_localization.model.calibration import Device
 
-FORMAT = 1
+FORMAT = 2
 # YAML that is cut off between two lines is still YAML, so a written map announces its end.
 LAST_LINE = "..."
 FIRST_LINE = f"# An ftm_localization map. It is whole if it ends with the line {LAST_LINE}\n"
@@ -73,19 +74,9 @@ def _ap_line(ap: AccessPoint) -> _Line:
     x, y = ap.position or (None, None)
     survey_z = [] if ap.survey_z is None else [ap.survey_z]
     line = _Line(bssid=_Quoted(ap.bssid), x=x, y=y, z=ap.z, status=ap.status.value)
-    optional = {
-        "name": _Quoted(ap.name) or None,
-        "covariance": ap.covariance,
-        "offset_m": ap.offset_m or None,
-        "survey": ap.survey and [*ap.survey, *survey_z],
-        "alternative": ap.alternative,
-        "previous": ap.previous,
-        "last_heard_s": ap.last_heard_s,
-        "vanished": ap.vanished or None,
-        "mobile": ap.mobile or None,
-    }
-    line.update({key: value for key, value in optional.items() if value is not None})
-    return line
+    if ap.survey:
+        line["survey"] = [*ap.survey, *survey_z]
+    return _Line(line | _other_than_default(ap))
 
 
 def _device_line(device: Device) -> _Line:
@@ -93,8 +84,16 @@ def _device_line(device: Device) -> _Line:
         id=_Quoted(device.id),
         calibration=device.calibration.coefficients,
         interval_m=device.calibration.interval_m,
-        offset_sigma_m=device.offset_sigma_m,
-        noise_scale=device.noise_scale,
-        height_m=None if math.isnan(device.height_m) else device.height_m,
-        trusted=device.trusted,
+        **{field.name: _written(getattr(device, field.name)) for field in DEVICE_FIELDS},
     )
+
+
+def _other_than_default(ap: AccessPoint) -> dict[str, Any]:
+    values = ((field, getattr(ap, field.name)) for field in AP_FIELDS)
+    return {field.name: _written(value) for field, value in values if value != field.default}
+
+
+def _written(value: Any) -> Any:
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    return _Quoted(value) if isinstance(value, str) else value

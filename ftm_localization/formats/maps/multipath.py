@@ -20,9 +20,11 @@ _ARRAY_TYPES = {
     "excess_cm": "<i2",
     "spread": "u1",
     "support": "u1",
+    "track_sigma": "u1",  # empty where unknown, and not in format 1
 }
 _SCALARS = ("cell_size_m", "origin_x", "origin_y")
 _EXCESS_STEP_M, _SPREAD_STEP_M, _SUPPORT_STEP = 0.01, 0.05, 1 / 255
+_TRACK_SIGMA_STEP_M = 0.02
 _CELL_SIZES_M = (0.01, 1e6)
 
 
@@ -34,6 +36,7 @@ def layer_to_yaml(layer: MultipathLayer) -> dict[str, Any]:
 
 def layer_from_yaml(data: Any) -> MultipathLayer:
     try:
+        data = {"track_sigma": "", **data}
         arrays = {
             name: np.frombuffer(base64.b64decode(data[name]), kind)
             for name, kind in _ARRAY_TYPES.items()
@@ -58,6 +61,7 @@ def layer_from_message(msg: Any) -> MultipathLayer:
 def _packed(layer: MultipathLayer) -> tuple[dict[str, Any], dict[str, Ints]]:
     origin = layer.cell.min(axis=0).tolist() if len(layer.cell) else [0, 0]
     bssid, count = np.unique(layer.bssid, return_counts=True)
+    track_sigma_m = np.empty(0) if layer.track_sigma_m is None else layer.track_sigma_m
     columns = (
         bssid,
         count,
@@ -65,6 +69,7 @@ def _packed(layer: MultipathLayer) -> tuple[dict[str, Any], dict[str, Ints]]:
         np.rint(layer.excess_m / _EXCESS_STEP_M).clip(-(2**15), 2**15 - 1),
         np.rint(layer.spread_m / _SPREAD_STEP_M).clip(1, 255),
         np.rint(layer.support / _SUPPORT_STEP).clip(0, 255),
+        np.rint(track_sigma_m / _TRACK_SIGMA_STEP_M).clip(0, 255),
     )
     arrays = {name: c.astype(kind) for (name, kind), c in zip(_ARRAY_TYPES.items(), columns)}
     return dict(zip(_SCALARS, (float(layer.cell_size_m), *origin))), arrays
@@ -72,9 +77,10 @@ def _packed(layer: MultipathLayer) -> tuple[dict[str, Any], dict[str, Ints]]:
 
 def _unpacked(scalars: Mapping[str, Any], arrays: Mapping[str, Ints]) -> MultipathLayer:
     bssid, count, *columns = arrays.values()
-    cell_x, cell_y, excess, spread, support = columns
+    cell_x, cell_y, excess, spread, support, track_sigma = columns
+    lengths = {len(column) for column in (columns if len(track_sigma) else columns[:-1])}
     cell_size_m = float(scalars["cell_size_m"])
-    if len(bssid) != len(count) or {len(column) for column in columns} != {int(count.sum())}:
+    if len(bssid) != len(count) or lengths != {int(count.sum())}:
         raise InputError("the multipath layer is damaged: its arrays differ in length")
     if len(excess) > MAX_ENTRIES:
         raise InputError(f"the multipath layer has more than {MAX_ENTRIES} entries")
@@ -90,4 +96,5 @@ def _unpacked(scalars: Mapping[str, Any], arrays: Mapping[str, Ints]) -> Multipa
         excess * _EXCESS_STEP_M,
         spread * _SPREAD_STEP_M,
         support * _SUPPORT_STEP,
+        track_sigma * _TRACK_SIGMA_STEP_M if len(track_sigma) else None,
     )

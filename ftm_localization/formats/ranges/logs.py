@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+
 from ftm_localization.errors import FtmError, InputError
 from ftm_localization.formats.limits import MAX_LINE_CHARS, check_counts
 from ftm_localization.formats.ranges.android_logs import WifiRttScanReader, WifiRttScanXReader
@@ -15,6 +17,7 @@ from ftm_localization.formats.ranges.phone import PhoneReader
 from ftm_localization.formats.ranges.ranges_csv import RangesReader
 from ftm_localization.formats.ranges.rounds import scans_of
 from ftm_localization.formats.ranges.rows import (
+    SCAN_COLUMNS,
     Origin,
     RowReader,
     Rows,
@@ -139,7 +142,13 @@ class LogParser:
         scans = scans_of(rows)
         # The scan of this row stays open, even if a clock's restart has made it the earliest.
         went_back = len(scans) > 1 and row.stamp_s[0] < scans[-1].stamp_s
-        ranges = scans.pop(0 if went_back else -1).ranges
-        columns = {name: ranges[name].astype(float) for name in rows.columns}
-        self._open[origin] = Rows(columns, rows.origin[: len(ranges)], [origin])
+        scan = scans.pop(0 if went_back else -1)
+        count = len(scan.ranges)
+        columns = {
+            name: np.array([getattr(scan, name)] * count, float)
+            if name in SCAN_COLUMNS
+            else scan.ranges[name].astype(float)
+            for name in rows.columns
+        }
+        self._open[origin] = Rows(columns, rows.origin[:count], [origin])
         return scans

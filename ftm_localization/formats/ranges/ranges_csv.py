@@ -10,12 +10,13 @@ import numpy as np
 
 from ftm_localization.errors import InputError
 from ftm_localization.formats.ranges.rows import (
+    SCAN_COLUMNS,
     Origin,
     Rows,
     TableReader,
 )
 from ftm_localization.formats.tables.cells import Labels, flag, is_unknown
-from ftm_localization.formats.tables.columns import BSSID, TIME, Devices
+from ftm_localization.formats.tables.columns import BSSID, FLOOR, TIME, Devices
 from ftm_localization.formats.tables.csv_writer import write_table
 from ftm_localization.formats.tables.header import Column
 from ftm_localization.formats.tables.table import Columns, Table
@@ -63,6 +64,8 @@ class RangesReader(TableReader):
                 Column("range_m", ("range", "distance", "distance_m"), required=True),
                 Column("std_m", ("std", "std dev", "std_dev_m", "sigma", "sigma_m")),
                 Column("rssi_dbm", ("rssi",)),
+                FLOOR,
+                Column("pressure_hpa", ("pressure",)),
                 Column("run_id", read=self._runs),
                 *(
                     Column(name, read=readers.get(name))
@@ -72,7 +75,9 @@ class RangesReader(TableReader):
         )
 
     def rows(self, columns: Columns) -> Rows:
-        fields = {name: columns[name] for name in _RANGE_FIELDS if name in columns}
+        fields = {
+            name: columns[name] for name in (*_RANGE_FIELDS, *SCAN_COLUMNS) if name in columns
+        }
         return Rows(fields | {"stamp_s": columns["time_s"]}, *self._origins(columns))
 
     def _origins(self, columns: Columns) -> tuple[Ints, list[Origin]]:
@@ -115,6 +120,10 @@ def write_ranges(path: Path | str, scans: Sequence[Scan]) -> None:
     shared = np.array([(s.odometry_segment, *s.antenna_offset_m, s.height_m) for s in scans], float)
     for (name, default), values in zip(_SCAN_FIELDS.items(), shared.T):
         if _holds_other_than(values, default):
+            columns[name] = values[owner]
+    for name in SCAN_COLUMNS:
+        values = np.array([getattr(scan, name) for scan in scans], float)
+        if _holds_other_than(values, math.nan):
             columns[name] = values[owner]
     write_table(path, columns)
 

@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import math
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from ftm_localization.formats.limits import check_counts
+from ftm_localization.formats.limits import check_counts, floor_number
 from ftm_localization.formats.ranges.rows import Origin, Row, Rows, rows_of
 from ftm_localization.model.arrays import Floats, Ints
 from ftm_localization.model.scan import MAX_SCAN_DURATION_S, Scan
@@ -52,6 +53,8 @@ def scans_of(rows: Rows) -> list[Scan]:
         ranges=[ranges[start:end] for start, end in zip(starts.tolist(), ends.tolist())],
         sequence=map(next, map(own_counters.__getitem__, codes)),
         odometry=_odometry(last),
+        floor=map(floor_number, _last_known(rows, "floor", starts, ends)),
+        pressure_hpa=_last_known(rows, "pressure_hpa", starts, ends),
         **shared,
     )
 
@@ -62,6 +65,14 @@ def _many_scans(count: int, **values: Iterable[object]) -> list[Scan]:
     for field in dataclasses.fields(Scan):
         deque(map(getattr(Scan, field.name).__set__, scans, values[field.name]), maxlen=0)
     return scans
+
+
+def _last_known(rows: Rows, name: str, starts: Ints, ends: Ints) -> list[float]:
+    """For each scan, the last value that its rows have in a column."""
+    if (values := rows.columns.get(name)) is None:
+        return [math.nan] * len(starts)
+    last = np.maximum.accumulate(np.where(np.isnan(values), -1, np.arange(len(values))))[ends - 1]
+    return list(np.where(last >= starts, values[last], np.nan).tolist())
 
 
 def _odometry(rows: Rows) -> Iterable[tuple[float, float, float] | None]:

@@ -16,6 +16,8 @@ from ftm_localization.model.arrays import Floats, Ints, Records
 from ftm_localization.model.scan import DEFAULT_DEVICE, RANGE_DTYPE, RangeStatus, blank_ranges
 from ftm_localization.model.screening import MAX_MAGNITUDE
 
+# Columns that a scan takes from the last of its rows that has a value.
+SCAN_COLUMNS = ("floor", "pressure_hpa")
 _MAX_COUNT = np.iinfo(np.uint16).max
 _MAX_SINGLE = float(np.finfo(np.float32).max)
 
@@ -52,7 +54,7 @@ class Origin:
 class Rows:
     """Columns of floats, with NaN for "unknown". Those that a file lacks take no room."""
 
-    columns: Columns  # named as in a scan's ranges; stamp_s, bssid and range_m are always there
+    columns: Columns  # a scan's ranges' and SCAN_COLUMNS, always with stamp_s, bssid and range_m
     origin: Ints  # for each row, an index into `origins`
     origins: Sequence[Origin]
 
@@ -80,6 +82,8 @@ class Rows:
         ranges = blank_ranges(len(self))
         ranges["status"][np.isnan(self.range_m)] = RangeStatus.FAILED
         for name, values in self.columns.items():
+            if name in SCAN_COLUMNS:
+                continue
             kind = RANGE_DTYPE[name]
             if name == "status":
                 values = np.where(np.isnan(values), ranges["status"], values)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
+
 from ftm_localization.errors import InputError
-from ftm_localization.formats.limits import check_counts, device_name
-from ftm_localization.formats.tables.cells import Labels
+from ftm_localization.formats.limits import check_counts, device_name, floor_number
+from ftm_localization.formats.tables.cells import Labels, Numbers
 from ftm_localization.formats.tables.header import Column
 from ftm_localization.model.bssid import bssid_number
 
@@ -14,6 +16,12 @@ def bssid_cell(cell: str) -> float:
     return float(bssid_number(cell.strip().lstrip("'")))
 
 
+def _floor_cell(cell: str) -> float:
+    floor = floor_number(Numbers()(cell))
+    return math.nan if floor is None else floor
+
+
+FLOOR = Column("floor", read=_floor_cell)
 TIME = Column("time_s", ("time", "t", "timestamp", "timestamp_s", "stamp", "stamp_s"), True, True)
 BSSID = Column(
     "bssid", ("mac", "mac address", "ap mac", "ap bssid", "bssid mac"), True, read=bssid_cell

@@ -37,6 +37,7 @@ def write_track(path: Path | str, poses: Sequence[Pose]) -> None:
     }
     devices = [pose.device for pose in poses]
     states = [pose.state.value for pose in poses]
+    floor = np.array([pose.floor for pose in poses], float)
     write_table(
         path,
         {
@@ -47,6 +48,7 @@ def write_track(path: Path | str, poses: Sequence[Pose]) -> None:
             "yaw": yaw,
             **spread,
             "state": states,
+            **({} if np.isnan(floor).all() else {"floor": floor}),
         },
         exact=list(spread),  # rounding could leave a thin ellipse with no area
     )
