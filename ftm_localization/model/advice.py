@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from enum import Enum
 
 import numpy as np
 
@@ -19,6 +20,31 @@ SIGMAS_95 = 2.448  # the ellipse of this many deviations holds 95% of a 2-D Gaus
 _URGENCY = (ApStatus.MOVED, ApStatus.AMBIGUOUS, ApStatus.PENDING)
 
 
+class Trouble(Enum):
+    """What can be wrong with an AP, the most urgent first: a heading, and what to do."""
+
+    SUSPECT = (
+        "Survey contradicted by the ranges",
+        "Look for a typing error or two swapped rows in the anchors, or measure it again.",
+    )
+    MOVED = "Moved", "Pass its new place on two sides."
+    AMBIGUOUS = (
+        "Ambiguous",
+        "Range to it from off the line that you have followed, such as from a side room.",
+    )
+    PENDING = "Heard, but not yet placed", "Move around it, with some turns."
+    LOOSE = "Loosely placed", "Pass closer, on another side."
+    VANISHED = (
+        "No longer heard",
+        "Check its power, or have the learner forget it if it is gone for good.",
+    )
+    OFFSET = "Large offset, corrected", "Learn it again if its firmware or antenna changes."
+    MOBILE = "Carried about, and left out", "Nothing to do."
+
+    def __init__(self, heading: str, remedy: str) -> None:
+        self.heading, self.remedy = heading, remedy
+
+
 @dataclass(frozen=True)
 class Hint:
     """Ranges from near `position` would do most to settle this AP."""
@@ -32,56 +58,59 @@ class Hint:
 
 def advice(ap_map: ApMap) -> list[str]:
     """Each thing that needs attention and what to do about it, the whole site's first."""
+    return [*site_advice(ap_map), *filter(None, map(ap_advice, advised_aps(ap_map)))]
+
+
+def site_advice(ap_map: ApMap) -> list[str]:
+    """What is wrong with the site as a whole, or with a device, and what to do."""
     about_devices = [
         f"The ranges of {device.id} contradict the other devices', so they do not shape the map. "
         "Check its height and odometry, and that no second device uses its name."
         for device in ap_map.devices
         if not device.trusted
     ]
+    return [*ap_map.warnings, *about_devices]
+
+
+def advised_aps(ap_map: ApMap) -> tuple[AccessPoint, ...]:
+    """Where a fault of the site leaves every AP unplaced, advice about each would not help."""
     aps = ap_map.access_points
-    # Where a fault of the site leaves every AP unplaced, moving around each would not help.
     stalled = ap_map.warnings and all(ap.status == ApStatus.PENDING for ap in aps)
-    about_aps = () if stalled else filter(None, map(ap_advice, aps))
-    return [*ap_map.warnings, *about_devices, *about_aps]
+    return () if stalled else aps
 
 
 def ap_advice(ap: AccessPoint) -> str | None:
     """What is wrong with one AP and what to do, or None where all is well."""
+    found = ap_trouble(ap)
+    return f"{found[1]} {found[0].remedy}" if found else None
+
+
+def ap_trouble(ap: AccessPoint) -> tuple[Trouble, str] | None:
+    """The kind of thing that is wrong with one AP, and a sentence with the particulars."""
     if ap.mobile:
-        return f"{ap.label} moves about like a carried hotspot, and is left out. Nothing to do."
+        return Trouble.MOBILE, f"{ap.label} moves about like a carried hotspot, and is left out."
     if ap.vanished:
-        return (
-            f"{ap.label} is no longer heard where it used to be. "
-            "Check its power, or have the learner forget it if it is gone for good."
-        )
+        return Trouble.VANISHED, f"{ap.label} is no longer heard where it used to be."
     if ap.status == ApStatus.SUSPECT and ap.position == ap.survey:
         return None  # one of several that conflict, which the map's warnings name
     if ap.status == ApStatus.SUSPECT:
         found = f", which put it at {_place(ap.position)}" if ap.position else ""
         survey = f" at {_place(ap.survey)}" if ap.survey else ""
-        return (
-            f"The survey of {ap.label}{survey} contradicts the ranges{found}. "
-            "Look for a typing error or two swapped rows in the anchors, or measure it again."
-        )
+        return Trouble.SUSPECT, f"The survey of {ap.label}{survey} contradicts the ranges{found}."
     if ap.status == ApStatus.MOVED:
         origin = f" from {_place(ap.previous)}" if ap.previous else ""
-        return f"{ap.label} has been moved{origin}. Pass its new place on two sides."
+        return Trouble.MOVED, f"{ap.label} has been moved{origin}."
     if ap.status == ApStatus.AMBIGUOUS:
         other = _place(ap.alternative) if ap.alternative else "elsewhere"
         places = f"at {_place(ap.position)} or {other}" if ap.position else "in several places"
-        return (
-            f"{ap.label} is ambiguous: it may be {places}. "
-            "Range to it from off the line that you have followed, such as from a side room."
-        )
+        return Trouble.AMBIGUOUS, f"{ap.label} is ambiguous: it may be {places}."
     if ap.status == ApStatus.PENDING:
-        return f"{ap.label} is heard, but cannot be placed yet. Move around it, with some turns."
+        return Trouble.PENDING, f"{ap.label} is heard, but cannot be placed yet."
     if sigma_m(ap) > LOOSE_SIGMA_M:
-        return f"{ap.label} is placed only to ±{sigma_m(ap):.1f} m. Pass closer, on another side."
+        return Trouble.LOOSE, f"{ap.label} is placed only to ±{sigma_m(ap):.1f} m."
     if abs(ap.offset_m) > LARGE_OFFSET_M:
-        return (
-            f"{ap.label} reads {ap.offset_m:+.1f} m off on every range, which the map corrects. "
-            "Learn it again if its firmware or antenna changes."
-        )
+        offset = f"{ap.offset_m:+.1f} m off on every range"
+        return Trouble.OFFSET, f"{ap.label} reads {offset}, which the map corrects."
     return None
 
 
