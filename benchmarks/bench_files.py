@@ -86,7 +86,7 @@ def time_recordings(folder: Path, count: int) -> None:
     report("convert a CSV to a bag", size, cpu_seconds(lambda: convert(table, bag)))
     peer_s = cpu_seconds(lambda: decode_with_rosbags(bag))
     report("read a bag", size, cpu_seconds(lambda: read_recording([bag])), "rosbags", peer_s)
-    report("convert a bag to a CSV", size, cpu_seconds(lambda: convert(bag, table)))
+    report("convert a bag to a CSV", size, cpu_seconds(lambda: convert(bag, folder / "again.csv")))
 
 
 def time_maps(path: Path, aps: int) -> None:

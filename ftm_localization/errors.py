@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import os
 
-BAD_INPUT = 2  # the exit status after any of them
+NO_RESULT, BAD_INPUT = 1, 2  # exit statuses
 
 
 class FtmError(Exception):
     """A fault outside the program. Its message is one line that names the cause."""
+
+
+class NoResultError(FtmError):
+    """The input could be read, and nothing usable comes of it."""
 
 
 class InputError(FtmError):

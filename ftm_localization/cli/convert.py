@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ftm_localization.cli.inputs import add_recording, read_scans, recording_paths
-from ftm_localization.cli.outputs import check_outputs
+from ftm_localization.cli.outputs import ORIGINAL, check_results
 from ftm_localization.cli.progress import progress
 from ftm_localization.cli.text import printable
 from ftm_localization.formats.bags.bag_types import STORAGE_SUFFIXES
@@ -47,8 +47,9 @@ def run(args: argparse.Namespace) -> None:
     from ftm_localization.model.scan import RangeStatus
 
     output: Path = args.output
-    if not output.is_dir():
-        check_outputs([output], recording_paths(args))
+    beside = _intel_truth_paths(args)
+    files = beside if output.is_dir() else [output, *beside]
+    check_results([(path, ORIGINAL) for path in files], recording_paths(args))
     scans = read_scans(args)
     statuses = Counter(status for scan in scans for status in scan.ranges["status"].tolist())
     succeeded = statuses.pop(RangeStatus.SUCCESS, 0)
@@ -63,8 +64,8 @@ def run(args: argparse.Namespace) -> None:
     if statuses:
         summary += f", {'without' if leave_out else 'and'} {statuses.total()} failed attempts"
     print(printable(summary + (" (--failures keeps them)" if leave_out else "")))
-    if len(args.recordings) == 1:
-        _write_intel_truth(args, scans[0].device)
+    if beside:
+        _write_intel_truth(args.recordings[0], scans[0].device, *beside)
 
 
 def _without_failures(scan: Scan) -> Scan:
@@ -74,21 +75,24 @@ def _without_failures(scan: Scan) -> Scan:
     return scan if succeeded.all() else dataclasses.replace(scan, ranges=scan.ranges[succeeded])
 
 
-def _write_intel_truth(args: argparse.Namespace, device: str) -> None:
+def _intel_truth_paths(args: argparse.Namespace) -> list[Path]:
+    """Where the survey and the true track go, if the recording is one of Intel's files."""
     from ftm_localization.formats.bags.bag_scans import is_bag
-    from ftm_localization.formats.maps.anchors import write_anchors
-    from ftm_localization.formats.ranges.intel import read_intel_truth
     from ftm_localization.formats.ranges.logs import format_of
-    from ftm_localization.formats.tables.pose_csv import write_poses
 
     source = Path(args.recordings[0])
-    if is_bag(source) or not source.is_file() or (args.format or format_of(source)) != "intel":
-        return
+    is_one_table = len(args.recordings) == 1 and source.is_file() and not is_bag(source)
+    if not is_one_table or (args.format or format_of(source)) != "intel":
+        return []
+    return [args.output.with_name(f"{args.output.stem}_{kind}.csv") for kind in ("aps", "truth")]
+
+
+def _write_intel_truth(source: str, device: str, aps_path: Path, truth_path: Path) -> None:
+    from ftm_localization.formats.maps.anchors import write_anchors
+    from ftm_localization.formats.ranges.intel import read_intel_truth
+    from ftm_localization.formats.tables.pose_csv import write_poses
+
     aps, track = read_intel_truth(source)
-    aps_path, truth_path = (
-        args.output.with_name(f"{args.output.stem}_{kind}.csv") for kind in ("aps", "truth")
-    )
-    check_outputs([aps_path, truth_path], recording_paths(args))
     write_anchors(aps_path, aps)
     write_poses(truth_path, {device: track})
     print(printable(f"{aps_path}: {len(aps)} surveyed APs"))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ftm_localization.cli.options import add_settings, settings_from
 from ftm_localization.cli.progress import progress
-from ftm_localization.errors import FtmError, InputError
+from ftm_localization.errors import FtmError, NoResultError
 from ftm_localization.formats.settings import FORMATS, NO_TOPIC, DeviceSettings
 
 if TYPE_CHECKING:
@@ -76,8 +76,7 @@ def no_pose_error(scans: list[Scan], ap_map: ApMap, map_path: Path) -> FtmError:
 
     heard = {bssid_text(bssid) for scan in scans for bssid in scan.ranges["bssid"].tolist()}
     placed = sum(ap.bssid in heard for ap in ap_map.access_points if ap.position)
-    return InputError(
-        f"no pose was found: this map places {placed} of the {len(heard)} APs in the recording, "
-        "and a fix needs usable ranges to three",
-        map_path,
+    return NoResultError(
+        f"no pose was found: {map_path} places {placed} of the {len(heard)} APs in the recording, "
+        "and a fix needs usable ranges to three"
     )

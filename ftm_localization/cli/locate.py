@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ftm_localization.cli import inputs
 from ftm_localization.cli.options import add_settings, settings_from
-from ftm_localization.cli.outputs import check_outputs
+from ftm_localization.cli.outputs import TRACK, check_results
 from ftm_localization.cli.progress import progress
 from ftm_localization.tracking.settings import TrackerSettings
 
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     settings = settings_from(args, TrackerSettings)
-    check_outputs([args.output], [*inputs.recording_paths(args), args.map])
+    check_results([(args.output, TRACK)], [*inputs.recording_paths(args), args.map])
 
     from ftm_localization.formats.maps.map_file import read_map
     from ftm_localization.formats.tables.track import check_track_holds, write_track

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -12,7 +13,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from ftm_localization.cli.text import printable
-from ftm_localization.errors import BAD_INPUT, FtmError
+from ftm_localization.errors import BAD_INPUT, NO_RESULT, FtmError, NoResultError
 
 VERBS = ("learn", "locate", "replay", "report", "convert", "simulate", "evaluate", "send", "demo")
 _SIGNALLED = 128  # shells add the signal's number to this
@@ -23,6 +24,16 @@ class _Parser(argparse.ArgumentParser):
         self.exit(BAD_INPUT, printable(f"{self.prog}: {message} (see {self.prog} --help)") + "\n")
 
 
+class _Version(argparse.Action):
+    """Looks the version up only when asked, which takes longer than all the rest of --help."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"ftm {version('ftm_localization')}")
+        parser.exit()
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="ftm",
@@ -31,6 +42,7 @@ def build_parser() -> argparse.ArgumentParser:
         "  ftm learn site/ranges.csv --anchors site/anchors.csv -o site/map.yaml",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     verbs = parser.add_subparsers(dest="verb", metavar="COMMAND", required=True)
     for verb in VERBS:
         module = import_module(f"ftm_localization.cli.{verb}")
@@ -47,6 +59,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # an ASCII locale has no ± and no names in Greek
+        sys.stdout.reconfigure(errors="replace")
     args = build_parser().parse_args(argv)
     try:
         args.run(args)
@@ -62,7 +76,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(error, OSError) and error.filename:
             cause = f"{error.filename}: {error.strerror}"
         print(printable(f"ftm {args.verb}: {cause}"), file=sys.stderr)
-        return BAD_INPUT
+        return NO_RESULT if isinstance(error, NoResultError) else BAD_INPUT
     return 0
 
 

@@ -13,7 +13,9 @@ SomeSettings = TypeVar("SomeSettings", bound=Settings)
 
 def add_settings(parser: argparse.ArgumentParser, kind: type[Settings]) -> None:
     """Add an option for each setting, under a heading such as "tracker settings"."""
-    group = parser.add_argument_group(kind.__name__.replace("Settings", " settings").lower())
+    title = kind.__name__.replace("Settings", " settings").lower()
+    # Two kinds of settings may share some, which are then listed with the later one.
+    group = parser.add_argument_group(title, conflict_handler="resolve")
     for declared in kind.declared():
         parsing: dict[str, Any]
         if isinstance(declared.default, bool):

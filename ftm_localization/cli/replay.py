@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ftm_localization.cli import inputs
 from ftm_localization.cli.options import add_settings, settings_from
-from ftm_localization.cli.outputs import check_map_output, check_outputs
+from ftm_localization.cli.outputs import MAP, TRACK, check_results
 from ftm_localization.cli.progress import progress
 from ftm_localization.learning.settings import LearnerSettings
 from ftm_localization.tracking.settings import TrackerSettings
@@ -29,12 +29,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     settings = settings_from(args, LearnerSettings), settings_from(args, TrackerSettings)
-    check_outputs([args.output, args.track], [*inputs.recording_paths(args), args.anchors])
-    check_map_output(args.output)
+    check_results(
+        [(args.output, MAP), (args.track, TRACK)], [*inputs.recording_paths(args), args.anchors]
+    )
     anchors, scans = inputs.read_anchors_and_scans(args)
 
-    from ftm_localization.cli.map_summary import map_summary
-    from ftm_localization.formats.maps.map_file import write_map
+    from ftm_localization.cli.learned import deliver_map
     from ftm_localization.formats.tables.track import check_track_holds, write_track
     from ftm_localization.pipeline import replay
 
@@ -42,7 +42,8 @@ def run(args: argparse.Namespace) -> None:
         check_track_holds(args.track, {scan.device for scan in scans})
     with progress("Replaying", then="Solving") as report:
         ap_map, poses = replay(scans, anchors, *settings, report)
-    write_map(args.output, ap_map)
+    deliver_map(args.output, ap_map)
+    if args.track and not poses:
+        raise inputs.no_pose_error(scans, ap_map, args.output)
     if args.track:
         write_track(args.track, poses)
-    print(map_summary(ap_map))

@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 
 from ftm_localization.cli.options import add_settings, settings_from
-from ftm_localization.cli.outputs import check_outputs
+from ftm_localization.cli.outputs import ORIGINAL, check_results
 from ftm_localization.cli.progress import progress
 from ftm_localization.errors import FtmError
 from ftm_localization.simulation.settings import SimulationSettings
@@ -31,12 +31,7 @@ def run(args: argparse.Namespace) -> None:
             f"give at least one phone or robot, and at most {MAX_DEVICE_HOURS} hours of them in all"
         )
     ranges, anchors, aps, truth = paths = [args.output / name for name in FILES]
-    check_outputs(paths, [])
-    for path in paths:
-        if path.exists():
-            raise FtmError(
-                f"{path}: exists, and may be real data; remove it or choose another folder"
-            )
+    check_results([(path, ORIGINAL) for path in paths])
 
     from ftm_localization.formats.maps.anchors import write_anchors
     from ftm_localization.formats.ranges.ranges_csv import write_ranges

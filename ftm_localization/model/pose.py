@@ -37,6 +37,7 @@ class PoseSeries:
 
     stamp_s: Floats  # (N,)
     pose: Floats  # (N, 3) x, y, yaw; yaw is NaN where unknown
+    covariance: Floats | None = None  # (N, 3) xx, xy, yy, where the poses are estimates
 
 
 def quaternion_zw(yaw: float) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rclpy.task import Future
 
-from ftm_localization.errors import FtmError
+from ftm_localization.errors import FtmError, InputError
 from ftm_localization.formats.maps.map_store import MapStore, SavedMap, read_saved
 from ftm_localization.learning.learner import Learner
 from ftm_localization.model.ap_map import ApMap
@@ -30,10 +30,16 @@ def default_map_path(node: FtmNode, anchors: ApMap) -> Path:
     return folder / f"{name}-{digest[:8]}.yaml"
 
 
+def _open_store(path: Path, anchors: Path | None) -> MapStore:
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        raise InputError("a learner saves its map as .yaml. A survey goes in `anchors`", path)
+    return MapStore(path, anchors)
+
+
 class Saving:
     def __init__(self, node: FtmNode, learner: Learner, path: Path, anchors: Path | None) -> None:
         self._learner, self._anchors = learner, anchors
-        self.store = MapStore(path, anchors)
+        self.store = _open_store(path, anchors)
         self.unsaved = False
         self._background = Background(node)
         self._keep_previous = False  # stays set until a save has kept it
@@ -55,7 +61,7 @@ class Saving:
         saved = self._present()
 
         def write() -> None:
-            with closing(MapStore(path, self._anchors)) as store:
+            with closing(_open_store(path, self._anchors)) as store:
                 store.save(saved)
 
         await finished(self._background.submit(write))
@@ -80,6 +86,7 @@ class Saving:
         self._background.close()
         if self.unsaved or unsure:
             self.store.save(self._present(), self._keep_previous)
+        self.store.close()
 
     def _present(self) -> SavedMap:
         return SavedMap(self._learner.map, self._learner.state())
@@ -88,7 +95,7 @@ class Saving:
         saved, keep = self._present(), self._keep_previous
         self.unsaved = False
 
-        def succeed(_: None) -> None:
+        def succeed(_: object) -> None:
             self._saves, self._fault = self._saves + 1, ""
             self._keep_previous &= not keep
 

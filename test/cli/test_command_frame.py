@@ -101,14 +101,14 @@ def test_a_tum_track_of_two_devices_is_refused_before_the_map_is_written(site, c
 
 
 def test_a_malformed_row_is_named_by_file_and_line(site, capsys):
-    Path("bad.csv").write_text("time_s,bssid,range_m\n1,02:00:00:00:00:01,3\n2,oops,3\n")
+    Path("bad.csv").write_text("time_s,bssid,range_m\n1,02:00:00:00:00:01,3\n2,02:00:00,3\n")
     assert ftm("learn bad.csv -o map.yaml") == 2
     assert "bad.csv:3:" in capsys.readouterr().err
 
 
 def test_a_map_of_another_site_is_an_error_not_an_empty_track(site, capsys):
     Path("other.csv").write_text("bssid,x,y\n0a:00:00:00:00:01,0,0\n")
-    assert ftm("locate ranges.csv --map other.csv -o track.csv") == 2
+    assert ftm("locate ranges.csv --map other.csv -o track.csv") == 1
     assert "places 0 of the" in capsys.readouterr().err
     assert not Path("track.csv").exists()
 

@@ -29,6 +29,7 @@ def test_failed_attempts_get_rows_when_asked_for_and_are_counted_otherwise(tmp_p
     convert(source, "-o", output)
     assert output.read_text() == table([f"1,cart,{A},4,,"])
     assert "without 1 failed" in capsys.readouterr().out
+    output.unlink()
     convert(source, "-o", output, "--failures")
     assert output.read_text().splitlines()[1:] == [f"1,cart,{A},4,,,0", f"1,cart,{B},,,,1"]
 
@@ -52,12 +53,12 @@ def test_a_log_is_read_from_standard_input(tmp_path):
 
 def test_bad_input_gives_one_line_and_destroys_nothing(tmp_path, capsys):
     text = table([f"1,cart,{A},far,,"])
-    source, output = saved(tmp_path, text), saved(tmp_path, "earlier", "out.csv")
+    source, output = saved(tmp_path, text), tmp_path / "out.csv"
     assert convert(source, "-o", output) == convert(source, "-o", source) == 2
     first, second = capsys.readouterr().err.splitlines()
     assert first.endswith("ranges.csv:2: range_m: 'far' is not a number")
     assert "is also an input" in second
-    assert (source.read_text(), output.read_text()) == (text, "earlier")
+    assert (source.read_text(), output.exists()) == (text, False)
 
 
 def test_the_benchmark_of_files_runs(tmp_path, capsys):

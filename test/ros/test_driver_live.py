@@ -131,7 +131,9 @@ def test_the_secret_is_in_no_parameter_log_or_message(graph, tmp_path):
     logs, arrays = graph.listen(Log, "/rosout"), graph.listen(DiagnosticArray, "/diagnostics")
     driver, scans, address = start(graph, secret_file=tmp_path / "secret")
     with socket.create_connection(address) as phone:
-        phone.sendall(line(secret=SECRET) + line(secret=SECRET, results=[{"bssid": SECRET}]))
+        phone.sendall(
+            line(secret=SECRET) + line(secret=SECRET, results=[{"bssid": f"{SECRET}\n."}])
+        )
         graph.health(SOURCE, lambda status: "not a BSSID" in status.message)
     graph.until(lambda: scans and logs)
     names = graph.call(ListParameters, "ranging_driver/list_parameters").result.names

@@ -127,7 +127,7 @@ def test_it_takes_each_topic_counts_a_looped_bag_once_and_survives_garbage(graph
     robots, phones = Player(graph, topic="/a/ftm/scan"), Player(graph, topic="/b/ftm/scan")
     walk = record(Agent(), duration_s=60).scans
     garbage = scan_to_message(replace(walk[0], device="broken"), make)
-    garbage.ranges[0].bssid = "nonsense"
+    garbage.ranges[0].bssid = "02:00:00"
     phones.publisher.publish(garbage)
     robots.send(SCANS[:120])
     phones.send(walk)
@@ -137,7 +137,7 @@ def test_it_takes_each_topic_counts_a_looped_bag_once_and_survives_garbage(graph
     robots.send(SCANS[:120])
     learner.do("flush")
     assert learner.ranges_held() == held
-    assert "'nonsense' is not a BSSID" in graph.health("ap_learner: errors").message
+    assert "'02:00:00' is not a BSSID" in graph.health("ap_learner: errors").message
 
 
 @pytest.mark.parametrize(

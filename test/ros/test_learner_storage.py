@@ -81,7 +81,7 @@ def test_pause_forget_pin_and_save_as(graph):
     survey = anchors_file(graph).read_bytes()
     for name, kind, fields, cause in [
         ("forget_ap", ForgetAp, {"bssid": "02:00:00:00:99:99"}, "02:00:00:00:99:99"),
-        ("pin_ap", PinAp, {"bssid": "attic"}, "not a BSSID"),
+        ("pin_ap", PinAp, {"bssid": "02:00:00"}, "not a BSSID"),
         ("pin_ap", PinAp, {"bssid": other.bssid, "position": [1.0]}, "position must be"),
         ("save_map", SaveMap, {"path": str(graph.folder / "anchors.csv")}, "anchors.csv"),
     ]:

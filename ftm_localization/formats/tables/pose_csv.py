@@ -14,12 +14,14 @@ from ftm_localization.formats.tables.csv_writer import write_table
 from ftm_localization.formats.tables.header import Column
 from ftm_localization.formats.tables.table import Table, read_table
 from ftm_localization.formats.text import located
+from ftm_localization.model.motion import MAX_SPEED_M_S, MAX_TURN_RAD_S
 from ftm_localization.model.pose import PoseSeries
-from ftm_localization.model.pose_history import MAX_SPEED_M_S, MAX_TURN_RAD_S, PoseHistory
+from ftm_localization.model.pose_history import PoseHistory
 from ftm_localization.model.scan import DEFAULT_DEVICE
 
 # Read as radians, degrees make most of the turning impossibly fast, and millimetres most steps.
 _SHARE_TOO_FAST = 0.25
+_COVARIANCE = ("cov_xx", "cov_xy", "cov_yy")
 _TELLING_STEPS = 5
 _SHORTEST_STEP_S = 0.02  # stamps closer than this may just have come in a burst
 
@@ -36,6 +38,7 @@ def read_poses(path: Path | str, need_yaw: bool = False) -> dict[str, PoseSeries
                 Column("x", ("x_m",), required=True),
                 Column("y", ("y_m",), required=True),
                 Column("yaw", ("yaw_rad", "theta", "theta_rad"), required=need_yaw),
+                *map(Column, _COVARIANCE),
             ]
         ),
     )
@@ -47,7 +50,14 @@ def read_poses(path: Path | str, need_yaw: bool = False) -> dict[str, PoseSeries
     order = np.lexsort((stamp_s, device))
     own_rows = np.split(order, np.flatnonzero(np.diff(device[order])) + 1)
     names = devices.texts or [DEFAULT_DEVICE]
-    poses = {names[int(device[own[0]])]: PoseSeries(stamp_s[own], pose[own]) for own in own_rows}
+    spread = [columns[name] for name in _COVARIANCE if name in columns]
+    covariance = np.column_stack(spread) if len(spread) == len(_COVARIANCE) else None
+    poses = {
+        names[int(device[own[0]])]: PoseSeries(
+            stamp_s[own], pose[own], None if covariance is None else covariance[own]
+        )
+        for own in own_rows
+    }
     with located(path):
         for series in poses.values():
             _check_units(series)
