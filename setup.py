@@ -17,7 +17,7 @@ setup(
     license=MANIFEST.findtext("license"),
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={"": ["msg/*.msg", "*.css", "*.html"]},
+    package_data={"": ["msg/*.msg", "*.css", "templates/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -27,18 +27,21 @@ setup(
         ),
     ],
     install_requires=[
+        "cryptography>=3.4",
+        "Jinja2>=3.0",
         "matplotlib>=3.5",
         "numpy>=1.21",
         "Pillow>=9",
         "pyserial>=3.5",
         "PyYAML>=5.4",
-        "rosbags>=0.11,<0.12",
+        "qrcode>=7.3",
+        "rosbags>=0.11.7,<0.12",
         "scipy>=1.8",
         "threadpoolctl>=3.1",
     ],
     extras_require={
         "paper": ["torch>=2"],
-        "test": ["hypothesis", "pytest"],
+        "test": ["hypothesis", "playwright", "pytest"],
         "bench": ["gtsam", "torch>=2"],
     },
     entry_points={

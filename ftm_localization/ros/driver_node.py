@@ -34,6 +34,9 @@ from ftm_localization.sources.source import Source
 # Best-effort matches a publisher of either reliability.
 POSES = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 RESTART_S = 1.0
+# Scans are lost on the subscribers that DDS has not yet found. Most are found within the first
+# time, and after the second none is waited for.
+MIN_DISCOVERY_S, MAX_DISCOVERY_S = 2.0, 10.0
 
 
 class RangingDriver(FtmNode):
@@ -47,6 +50,7 @@ class RangingDriver(FtmNode):
         self._completer = None if settings.recording else Completer(settings)
         self._lock = threading.Lock()  # scans come from the source, and from odometry
         self._stopping = threading.Event()
+        self._started_s = time.monotonic()
         self._source = self._make_source()
         self._health = DriverHealth(self._source, self.get_logger().warning)
         if self._completer and settings.use_odometry:
@@ -108,12 +112,16 @@ class RangingDriver(FtmNode):
             return Esp32Source(self, settings)
         if settings.source == "stdin":
             return PipeSource(self, sys.stdin.fileno(), format)
-        bridge = PhoneBridge(self, settings)
+        bridge = PhoneBridge(self, settings, self._has_readers)
         has_poses = settings.use_odometry or settings.reference_topic
         if has_poses and not settings.device and not bridge.on_loopback:
             raise FtmError("any phone could be taken for the robot's: set device to its name")
         self.get_logger().info(f"Listening for phones on {bridge.host}:{bridge.port}")
         return bridge
+
+    def _has_readers(self) -> bool:
+        found = self._scans.subscribers >= self._settings.wait_for_subscribers
+        return time.monotonic() - self._started_s > (MIN_DISCOVERY_S if found else MAX_DISCOVERY_S)
 
     def _run_source(self) -> None:
         if self._can_wait:

@@ -34,6 +34,10 @@ class ScanPublisher:
             node.create_subscription(ScanReceipt, self._receipt_topic, self._acknowledge, RECEIPTS)
         self._publisher = node.create_publisher(RangeScan, SCAN_TOPIC, scan_qos(best_effort))
 
+    @property
+    def subscribers(self) -> int:
+        return int(self._publisher.get_subscription_count())
+
     def publish(self, scan: Scan) -> None:
         message = scan_to_message(scan, make)
         stamp = message.header.stamp
@@ -48,7 +52,7 @@ class ScanPublisher:
             with self._receipt_came:
                 readers = set(self._window.taken)
             return (
-                self._publisher.get_subscription_count() >= max(count, len(readers))
+                self.subscribers >= max(count, len(readers))
                 and self._present() <= readers
                 and set(names) <= {reader.rpartition("/")[2] for reader in readers}
             )

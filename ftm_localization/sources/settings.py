@@ -10,11 +10,14 @@ from ftm_localization.settings import Settings, setting
 @dataclass(frozen=True)
 class BridgeSettings(Settings):
     host: str = setting(
-        "127.0.0.1", "The address of the phone bridge. Any but loopback needs a secret."
+        "127.0.0.1", "The address of the phone bridge. Any but loopback needs ftm pair."
     )
     port: int = setting(5740, "The TCP port of the phone bridge.", low=0, high=65535)
     secret_file: str = setting(
-        "", "A file that holds the secret which phones must send.", is_path=True
+        "",
+        "A file of ftm pair, or on loopback a bare secret. Off loopback the default is the file "
+        "that ftm pair writes by default.",
+        is_path=True,
     )
 
 

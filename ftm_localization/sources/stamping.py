@@ -25,6 +25,10 @@ class Stamper:
         self._now_s = now_s
         self._clock = functools.lru_cache(MAX_DEVICES)(lambda device: DeviceClock())
 
+    def observe(self, device: str, arrived_s: float, sent_s: float) -> None:
+        """Note the time that a device gives as it connects."""
+        self._clock(device).observe(sent_s, arrived_s, reconnected=True)
+
     def stamped(
         self,
         scans: Sequence[Scan],

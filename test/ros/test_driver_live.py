@@ -21,6 +21,7 @@ from benchmarks.bench_phones import measure
 from ftm_localization.formats.messages import stamp_message, stamp_seconds
 from ftm_localization.ros.factory import make
 from ftm_localization.ros.topics import scan_qos
+from ftm_localization.sources.pairing import new_pairing_text
 from ftm_msgs.msg import RangeScan
 
 SOURCE = "ranging_driver: source"
@@ -132,7 +133,7 @@ def test_the_secret_is_in_no_parameter_log_or_message(graph, tmp_path):
     driver, scans, address = start(graph, secret_file=tmp_path / "secret")
     with socket.create_connection(address) as phone:
         phone.sendall(
-            line(secret=SECRET) + line(secret=SECRET, results=[{"bssid": f"{SECRET}\n."}])
+            line(secret=SECRET) + line(secret=SECRET, results=[{"bssid": SECRET.ljust(99, "x")}])
         )
         graph.health(SOURCE, lambda status: "not a BSSID" in status.message)
     graph.until(lambda: scans and logs)
@@ -142,8 +143,9 @@ def test_the_secret_is_in_no_parameter_log_or_message(graph, tmp_path):
     assert SECRET not in f"{settings} {logs} {arrays} {scans} {driver.output}"
 
 
-def test_on_a_network_the_bridge_needs_a_secret(graph, tmp_path):
+def test_on_a_network_the_bridge_needs_pairing(graph, tmp_path, monkeypatch):
     """The address exists only in a network namespace, which ends with its driver."""
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
     host = "192.0.2.1"
     script = f'ip link set lo up && ip address add {host}/32 dev lo && exec "$@"'
     isolated = ["unshare", "--net", "sh", "-c", script, "-"]
@@ -151,10 +153,10 @@ def test_on_a_network_the_bridge_needs_a_secret(graph, tmp_path):
         pytest.skip("needs root and iproute2, for a network namespace")
     refused = [graph.start("ranging_driver", prefix=isolated, host=h) for h in (host, "0.0.0.0")]
     for driver in refused:
-        assert driver.wait() == 2 and "set secret_file" in driver.output
+        assert driver.wait() == 2 and "run ftm pair" in driver.output
 
     secret, walk = tmp_path / "secret", tmp_path / "walk.jsonl"
-    secret.write_text(SECRET)
+    secret.write_text(new_pairing_text())
     walk.write_bytes(line())
     driver = graph.start("ranging_driver", prefix=isolated, host=host, secret_file=secret)
     port_of(graph, driver)
@@ -170,8 +172,9 @@ def test_on_a_network_the_bridge_needs_a_secret(graph, tmp_path):
         host,
     ]
     assert graph.run([*send, "--secret-file", os.fspath(secret)], "send").wait() == 0
-    stranger = graph.run(send, "send")
-    assert stranger.wait() == 2 and "secret is wrong or missing" in stranger.output
+    secret.write_text(new_pairing_text())
+    stranger = graph.run([*send, "--secret-file", os.fspath(secret)], "send")
+    assert stranger.wait() == 2 and "its certificate is not the one" in stranger.output
 
 
 def test_many_phones_lose_nothing_beside_garbage_and_a_stalled_client():

@@ -1,7 +1,4 @@
-import contextlib
-import json
 import re
-import socket
 import time
 from pathlib import Path
 
@@ -9,7 +6,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.outlet import Collector, line, running, until
+from support.bridge import refusal
+from support.outlet import Collector, line, until
 
 from ftm_localization.cli.main import main
 from ftm_localization.errors import FtmError
@@ -22,44 +20,6 @@ from ftm_localization.sources.settings import BridgeSettings
 
 SECRET = "correct horse battery"
 PROTOCOL = Path(__file__).parents[2] / "docs" / "phone-protocol.md"
-
-
-class Rig(Collector):
-    def __init__(self, stack, **settings):
-        super().__init__()
-        self._stack = stack
-        self.bridge = stack.enter_context(
-            running(PhoneBridge(self, BridgeSettings(port=0, **settings)))
-        )
-
-    def connect(self, *lines):
-        phone = socket.create_connection(("127.0.0.1", self.bridge.port), 30)
-        phone.sendall(b"".join(lines))
-        return self._stack.enter_context(phone)
-
-    def say(self, *lines):
-        """Send lines on a connection of their own, and give the reason if it is refused."""
-        with self.connect(*lines) as phone:
-            phone.shutdown(socket.SHUT_WR)
-            return refusal(phone)
-
-
-def refusal(phone):
-    answer = phone.makefile().readline()
-    return answer and json.loads(answer)["error"]
-
-
-@pytest.fixture
-def start(monkeypatch):
-    monkeypatch.setattr(bridge_module, "WATCH_PERIOD_S", 0.02)
-    monkeypatch.setattr(phone_link, "FAREWELL_S", 0.02)
-    with contextlib.ExitStack() as stack:
-        yield lambda **settings: Rig(stack, **settings)
-
-
-@pytest.fixture
-def rig(start):
-    return start()
 
 
 @pytest.fixture
