@@ -82,7 +82,7 @@ def _intel_truth_paths(args: argparse.Namespace) -> list[Path]:
 
     source = Path(args.recordings[0])
     is_one_table = len(args.recordings) == 1 and source.is_file() and not is_bag(source)
-    if not is_one_table or (args.format or format_of(source)) != "intel":
+    if args.columns or not is_one_table or (args.format or format_of(source)) != "intel":
         return []
     return [args.output.with_name(f"{args.output.stem}_{kind}.csv") for kind in ("aps", "truth")]
 

@@ -36,10 +36,27 @@ def add_anchors(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--anchors", type=Path, metavar="FILE", help="surveyed APs (bssid,x,y,z), or an earlier map"
     )
+    _add_anchor_columns(parser)
 
 
 def add_map(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--map", type=Path, required=True, help="a learned map or an anchors file")
+    _add_anchor_columns(parser)
+
+
+def _add_anchor_columns(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--anchor-columns",
+        default="",
+        metavar="TEXT",
+        help="which column of an anchors table is which, and in what unit: x=East:ft,y=North:ft",
+    )
+
+
+def read_given_map(args: argparse.Namespace) -> ApMap:
+    from ftm_localization.formats.maps.map_file import read_map
+
+    return read_map(args.map, args.anchor_columns)
 
 
 def recording_paths(args: argparse.Namespace) -> list[Path | str | None]:
@@ -66,7 +83,7 @@ def read_anchors_and_scans(args: argparse.Namespace) -> tuple[ApMap, list[Scan]]
     from ftm_localization.formats.maps.map_file import read_map
     from ftm_localization.model.ap_map import ApMap
 
-    anchors = read_map(args.anchors) if args.anchors else ApMap()
+    anchors = read_map(args.anchors, args.anchor_columns) if args.anchors else ApMap()
     return anchors, read_scans(args, anchored=bool(args.anchors))
 
 

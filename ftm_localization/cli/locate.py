@@ -28,11 +28,10 @@ def run(args: argparse.Namespace) -> None:
     settings = settings_from(args, TrackerSettings)
     check_results([(args.output, TRACK)], [*inputs.recording_paths(args), args.map])
 
-    from ftm_localization.formats.maps.map_file import read_map
     from ftm_localization.formats.tables.track import check_track_holds, write_track
     from ftm_localization.pipeline import locate
 
-    ap_map, scans = read_map(args.map), inputs.read_scans(args)
+    ap_map, scans = inputs.read_given_map(args), inputs.read_scans(args)
     check_track_holds(args.output, {scan.device for scan in scans})
     with progress("Tracking") as report:
         poses = locate(scans, ap_map, settings, report)

@@ -19,7 +19,7 @@ from ftm_localization.formats.ranges.runs import (
     overlap,
     runs_of,
 )
-from ftm_localization.formats.ranges.units import check_units
+from ftm_localization.formats.ranges.units import check_ranges, check_times
 from ftm_localization.formats.settings import DeviceSettings
 from ftm_localization.formats.tables.pose_csv import read_poses
 from ftm_localization.formats.text import line_blocks, located, open_text
@@ -80,7 +80,7 @@ def _without_collection() -> Iterator[None]:
 
 
 def _read_log(path: Path | str, format: str | None, settings: DeviceSettings) -> tuple[Rows, bool]:
-    log = LogReader(format)
+    log = LogReader(format, settings.columns)
     with open_text(path) as stream:
         parts = [rows_of([])]
         devices: set[str] = set()
@@ -93,7 +93,8 @@ def _read_log(path: Path | str, format: str | None, settings: DeviceSettings) ->
         rows = joined_rows([*parts, log.reader.flush()])
         if not len(rows):
             raise InputError("holds no ranges")
-        check_units(rows)
+        check_ranges(rows)
+        check_times(rows, log.reader.time_unit_is_stated)
     origins = [settings.applied(origin) for origin in rows.origins]
     return Rows(rows.columns, rows.origin, origins), log.reader.boot_clock
 
@@ -107,7 +108,11 @@ def _owners(
     owned: dict[int, PoseHistory] = {}
     with located(path):
         devices = sorted({run[0].device for run in runs})
-        for device, series in _named(read_poses(path, need_yaw), devices, settings).items():
+        if need_yaw:
+            poses = read_poses(path, True, settings.odom_columns, "--odom-columns")
+        else:
+            poses = read_poses(path, False, settings.pose_columns, "--pose-columns")
+        for device, series in _named(poses, devices, settings).items():
             history = PoseHistory.of(series, need_yaw)
             if history is None:
                 raise InputError(f"has no complete pose for {device}")
@@ -118,7 +123,8 @@ def _owners(
                 run = next(iter(own.values()))
                 raise InputError(
                     f"its times, {history.stamp_s[0]:.1f} to {history.stamp_s[-1]:.1f} s, miss "
-                    f"the ranges', {run[0].stamp_s:.1f} to {run[-1].stamp_s:.1f} s: use one clock"
+                    f"the ranges', {run[0].stamp_s:.1f} to {run[-1].stamp_s:.1f} s: "
+                    "use one clock and unit"
                 )
             if any(overlap(own[i], own[j]) for i in met for j in met if i < j):
                 raise InputError(

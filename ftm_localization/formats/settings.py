@@ -1,4 +1,4 @@
-"""What a user can say about the device that made a recording."""
+"""What a user can say about a recording and the device that made it."""
 
 from __future__ import annotations
 
@@ -41,6 +41,13 @@ class DeviceSettings(Settings):
         f"A bag's topic of reference poses, or {NO_TOPIC}. By default `amcl_pose`, unless there "
         "are anchors.",
     )
+    columns: str = setting(
+        "",
+        "Which column of a ranges table is which, and in what unit, where its header does not "
+        "say: `time=Zeit:ms,bssid=Sender,range:cm`.",
+    )
+    odom_columns: str = setting("", "The same for a table of odometry: `x:mm,y:mm,yaw=Kurs:deg`.")
+    pose_columns: str = setting("", "The same for a table of reference poses.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections import Counter
+from collections.abc import Collection
+from typing import Any, ClassVar
 
 import yaml
 
@@ -14,6 +15,7 @@ from ftm_localization.formats.limits import MAX_YAML_CHARS, MAX_YAML_DEPTH, MAX_
 from ftm_localization.formats.text import NOT_UTF8
 
 _NUMBER = re.compile(r"[-+]?(?:\d{1,18}|(\d+\.\d*|\.\d+|\d+)([eE][-+]?\d+)?)")
+_MERGE = "tag:yaml.org,2002:merge"
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _WORDS_FOR_NUMBERS = {".nan": math.nan, ".inf": math.inf, "-.inf": -math.inf}
 
@@ -24,6 +26,36 @@ class Entry(dict[str, Any]):
     line = 0
 
 
+class _Loader(yaml.CSafeLoader):
+    """Knows merge keys, and leaves every other plain value to `_plain`."""
+
+    yaml_implicit_resolvers: ClassVar = {"<": [(_MERGE, re.compile("<<$"))]}  # type: ignore[misc]
+
+    def __init__(self, text: str, text_keys: Collection[str]) -> None:
+        super().__init__(text)
+        self._text_keys = text_keys
+        self._entries: dict[yaml.Node, Entry] = {}  # an alias leads to a node again
+
+    def value(self, node: yaml.Node, as_text: bool = False) -> Any:
+        if isinstance(node, yaml.ScalarNode):
+            return node.value if node.style else _plain(node.value, as_text)
+        if isinstance(node, yaml.MappingNode):
+            if node not in self._entries:
+                self._entries[node] = self._entry(node)
+            return self._entries[node]
+        return [self.value(item, as_text) for item in node.value]
+
+    def _entry(self, node: yaml.MappingNode) -> Entry:
+        for key, count in Counter(_key(key) for key, _ in node.value).items():
+            if count > 1:
+                raise InputError(f"the key {key[:40]!r} is given twice", line=_line(node))
+        self.flatten_mapping(node)
+        pairs = [(_key(key), value) for key, value in node.value]
+        entry = Entry((key, self.value(value, key in self._text_keys)) for key, value in pairs)
+        entry.line = _line(node)
+        return entry
+
+
 def load_yaml(text: str, text_keys: Collection[str]) -> Any:
     """Read one document. Values under `text_keys` stay text even if they look like numbers."""
     if len(text) > MAX_YAML_CHARS:
@@ -31,7 +63,10 @@ def load_yaml(text: str, text_keys: Collection[str]) -> Any:
     if "\0" in text:
         raise InputError(f"is damaged, or {NOT_UTF8}")
     try:
-        return _Builder(yaml.parse(text, yaml.CBaseLoader), text_keys).document()
+        _check_limits(text)
+        loader = _Loader(text, text_keys)
+        root = loader.get_single_node()
+        return root and loader.value(root)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         raise InputError(f"not valid YAML: {error.problem}", line=line) from None
@@ -39,67 +74,39 @@ def load_yaml(text: str, text_keys: Collection[str]) -> Any:
         raise InputError(f"not valid YAML: {str(error).splitlines()[0]}") from None
 
 
-class _Builder:
-    def __init__(self, events: Iterator[yaml.Event], text_keys: Collection[str]) -> None:
-        self._events, self._text_keys = events, text_keys
-        self._named: dict[str, tuple[Any, int]] = {}  # what each alias stands for, and its size
-        self._values = 0
-
-    def document(self) -> Any:
-        document = None
-        for event in self._events:
-            if isinstance(event, yaml.NodeEvent):
-                if document is not None:
-                    raise InputError("holds a second YAML document", line=_line(event))
-                document = self._value(event, 0)
-        return document
-
-    def _value(self, event: Any, depth: int, as_text: bool = False) -> Any:
-        before = self._values
-        self._values += 1
-        if isinstance(event, yaml.ScalarEvent):
-            value = event.value if event.style else _plain(event.value, as_text)
-        elif isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self._named:
+def _check_limits(text: str) -> None:
+    """Go through the text's events first: libyaml would build any depth, and aliases any size."""
+    values = 0
+    sizes: dict[str | None, int] = {}  # of what each alias stands for
+    opened: list[tuple[str | None, int]] = []  # each open collection's anchor, and values before it
+    for event in yaml.parse(text, yaml.CBaseLoader):
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in sizes:
                 raise InputError(f"*{event.anchor} stands for nothing", line=_line(event))
-            value, size = self._named[event.anchor]
-            self._values += size
-        elif depth >= MAX_YAML_DEPTH:
+            values += sizes[event.anchor]
+        elif isinstance(event, yaml.ScalarEvent):
+            values, sizes[event.anchor] = values + 1, 1
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, values))
+            values += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = values - before
+        if len(opened) > MAX_YAML_DEPTH:
             raise InputError(f"nested past the limit of {MAX_YAML_DEPTH} levels", line=_line(event))
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self._value(item, depth + 1, as_text) for item in self._members()]
-        else:
-            value = self._mapping(_line(event), depth + 1)
-        if self._values > MAX_YAML_VALUES:
+        if values > MAX_YAML_VALUES:
             cause = f"more than the limit of {MAX_YAML_VALUES} values, with its aliases expanded"
             raise InputError(cause, line=_line(event))
-        if event.anchor and not isinstance(event, yaml.AliasEvent):
-            self._named[event.anchor] = value, self._values - before
-        return value
-
-    def _members(self) -> Iterator[yaml.Event]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            yield event
-
-    def _mapping(self, line: int, depth: int) -> Entry:
-        entry = Entry()
-        entry.line = line
-        for event in self._members():
-            if not isinstance(event, yaml.ScalarEvent):
-                raise InputError("a key must be plain text", line=_line(event))
-            key = event.value.strip().lower()
-            if key in entry:
-                raise InputError(f"the key {key[:40]!r} is given twice", line=_line(event))
-            entry[key] = self._value(next(self._events), depth, key in self._text_keys)
-        merged = entry.pop("<<", [])
-        for defaults in merged if isinstance(merged, list) else [merged]:
-            if isinstance(defaults, dict):
-                entry.update({key: value for key, value in defaults.items() if key not in entry})
-        return entry
 
 
-def _line(event: Any) -> int:
-    return int(event.start_mark.line) + 1
+def _key(node: yaml.Node) -> str:
+    if not isinstance(node, yaml.ScalarNode):
+        raise InputError("a key must be plain text", line=_line(node))
+    return str(node.value).strip().lower()
+
+
+def _line(marked: Any) -> int:
+    return int(marked.start_mark.line) + 1
 
 
 def _plain(text: str, as_text: bool) -> Any:

@@ -101,7 +101,7 @@ def test_a_tum_track_of_two_devices_is_refused_before_the_map_is_written(site, c
 
 
 def test_a_malformed_row_is_named_by_file_and_line(site, capsys):
-    Path("bad.csv").write_text("time_s,bssid,range_m\n1,02:00:00:00:00:01,3\n2,02:00:00,3\n")
+    Path("bad.csv").write_text("time_s,bssid,range_m\n1,02:00:00:00:00:01,3\n2,oops,3\n")
     assert ftm("learn bad.csv -o map.yaml") == 2
     assert "bad.csv:3:" in capsys.readouterr().err
 

@@ -82,8 +82,8 @@ def test_a_replaced_map_is_kept_with_its_evidence_and_both_files_are_named(capsy
 
 @pytest.mark.parametrize("name", ["map.yaml", "link.yaml", "folder/map.yaml"])
 def test_a_learners_lock_binds_the_commands_under_any_name(name, capsys):
-    os.symlink("map.yaml", "link.yaml")
-    os.symlink(".", "folder")
+    Path("link.yaml").symlink_to("map.yaml")
+    Path("folder").symlink_to(".")
     with closing(MapStore(Path("map.yaml"))):
         assert ftm(f"{LEARN} -o {name}") == 2
     assert "in use by another learner" in capsys.readouterr().err

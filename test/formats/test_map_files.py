@@ -119,7 +119,9 @@ ALIAS_BOMB = "a0: &a0 [x]\n" + "".join(
         ("a.csv", f"bssid,x,y\n{A},1,\n", f":2: {A} needs both x and y"),
         ("a.csv", f"bssid,x,y,z\n{A},1,5,2,5\n", ":2: 5 cells under a header of 4"),
         ("a.csv", f"bssid,x,y\n{A},inf,2\n", ":2: .* not finite"),
-        ("a.csv", f"bssid,lat,lon\n{A},48.1,11.5\n", ": the header has bssid but lacks x, y"),
+        ("a.csv", f"bssid,lat,lon\n{A},48.1,11.5\n", ": gives latitude and longitude"),
+        ("a.csv", f"bssid,east,y\n{A},1,2\n", ": the header .* lacks x.*--anchor-columns x="),
+        ("a.csv", f"bssid,x,y\n{A},1,2\nTotal,1,2\n", ":3: bssid: 'Total' is not a BSSID"),
         ("a.csv", "bssid,x,y\n", ": lists no APs"),
         (
             "a.csv",

@@ -28,7 +28,9 @@ from ftm_localization.formats.limits import MAX_DEVICES, MAX_LINE_CHARS, MAX_RUN
 from ftm_localization.formats.ranges.ranges_csv import write_ranges
 from ftm_localization.formats.recording import read_recording
 from ftm_localization.formats.tables.cells import Numbers
-from ftm_localization.formats.tables.plain_block import PlainBlock
+from ftm_localization.formats.tables.column import Column
+from ftm_localization.formats.tables.header import HeaderSearch
+from ftm_localization.formats.tables.table import Table
 from ftm_localization.model.bssid import bssid_text
 from ftm_localization.model.scan import RangeStatus
 from ftm_localization.model.screening import MAX_APS
@@ -65,10 +67,9 @@ SAVED_AS = {
 }
 
 
-@pytest.mark.parametrize("rounds", [5, 100], ids=["row by row", "in bulk"])
 @pytest.mark.parametrize("way", SAVED_AS)
-def test_a_file_as_people_save_it_gives_the_same_scans(tmp_path, way, rounds):
-    clean = table(walk_rows(rounds))
+def test_a_file_as_people_save_it_gives_the_same_scans(tmp_path, way):
+    clean = table(walk_rows(5))
     expected = read_text(tmp_path, clean)
     assert listed(expected, "stamp_s", "bssid", "range_m", "std_m", "rssi_dbm")[4] == (
         (0.52, B, 4.125, 0.25, -51)
@@ -95,6 +96,8 @@ def test_odd_readings_reach_the_screen_as_they_are(tmp_path):
     [
         (f"9,cart,{A},far,,", "range_m: 'far' is not a number"),
         ("9,cart,0a:1b:2c,4,,", "bssid: '0a:1b:2c' is not a BSSID"),
+        ("9,cart,Total,4,,", "bssid: 'Total' is not a BSSID like the others"),
+        (f"1/2/2026 10:00:00,cart,{A},4,,", "time_s: '1/2/2026 10:00:00' is not a time such as"),
         (f",cart,{A},4,,", "time_s has no value"),
         (f"1750000000000,cart,{A},4,,", "time_s is 1.75e+12, which is far too large"),
         (f"9,cart,{A},4,25,0,3,-60", "8 cells under a header of 6"),
@@ -121,12 +124,19 @@ def many(count, row):
         ("", "is empty"),
         (table([]), "holds no ranges"),
         ("\n".join(walk_rows()), "needs a header with time_s, bssid and range_m"),
-        (table(walk_rows()).replace("range_m", "range_mm"), "lacks range_m"),
+        (
+            table(walk_rows()).replace("range_m", "range_yd"),
+            "lacks range_m.*--columns range_m=TITLE:UNIT",
+        ),
         (table(walk_rows()).replace("std_m", "Range_M"), "two columns named"),
         (table(walk_rows()).encode("utf-16"), "save it as UTF-8"),
         (table(walk_rows(device="Büro")).encode("cp1252"), "save it as UTF-8"),
         (many(30, lambda n: f"{n},a,{A},{900 + 700 * n}"), "looks like millimetres"),
         (many(30, lambda n: f"{500 * n},a,{A},5"), "look like milliseconds"),
+        (many(30, lambda n: f"{500.25 * n},a,{A},5"), "look like milliseconds"),
+        (many(30, lambda n: f"{46023 + n / 86400},a,{A},5"), "days.*--columns time:days"),
+        (many(30, lambda n: f"{n},a,{A},{90 + 7 * n}"), "looks like millimetres or centimetres"),
+        (many(30, lambda n: f"{n},a,{A},{-50 - n}"), "looks like a signal strength"),
         (many(30, lambda n: f"1.75E+09,a,{A},{n}"), "every range has the same time"),
         (many(2, lambda n: f'"1,00{n}",a,{A},4.5'), "could have decimals or thousands"),
         (many(MAX_DEVICES + 1, lambda n: f"{n},d{n},{A},5"), "limit of 1000 devices"),
@@ -177,16 +187,10 @@ NUMBER_CELLS = st.one_of(
 
 
 @given(st.lists(NUMBER_CELLS, min_size=1, max_size=30))
-def test_bulk_reading_gives_exactly_the_numbers_of_reading_cell_by_cell(cells):
-    block = PlainBlock.of("\n".join(f"x,{cell}" for cell in cells), ",", 2)
-    expected = [Numbers()(cell) for cell in cells]
-    assert repr(block.numbers(1, Numbers()).tolist()) == repr(expected)
-
-
-def test_bulk_reading_keeps_apart_texts_that_share_a_hash_slot():
-    numbers = np.random.default_rng(1).integers(3000, size=20_000)
-    block = PlainBlock.of("\n".join(f"a long prefix {n},x" for n in numbers), ",", 2)
-    assert (block.distinct(0, lambda cell: float(cell.split()[-1])) == numbers).all()
+def test_a_column_has_the_numbers_of_its_cells(cells):
+    table = Table(HeaderSearch([Column("name", required=True, read=len), Column("value")]))
+    columns = table.read("\n".join(["name,value", *(f"x,{cell}" for cell in cells)]), 1)
+    assert repr(columns["value"].tolist()) == repr([Numbers()(cell) for cell in cells])
 
 
 def test_a_missing_file_is_named(tmp_path):

@@ -14,21 +14,34 @@ from ftm_localization.errors import InputError
 from ftm_localization.formats.limits import check_counts, floor_number
 from ftm_localization.formats.maps.map_checks import check_ap
 from ftm_localization.formats.tables.cells import Labels, flag
-from ftm_localization.formats.tables.columns import BSSID, FLOOR
+from ftm_localization.formats.tables.column import (
+    LENGTH,
+    Column,
+    chosen,
+)
 from ftm_localization.formats.tables.csv_writer import write_table
-from ftm_localization.formats.tables.header import Column
+from ftm_localization.formats.tables.header import HeaderSearch
+from ftm_localization.formats.tables.shared_columns import BSSID, FLOOR, BeaconNames, X, Y
 from ftm_localization.formats.tables.table import Table, table_blocks
 from ftm_localization.formats.text import located
 from ftm_localization.model.ap_map import AccessPoint, anchor
 from ftm_localization.model.arrays import Records
 from ftm_localization.model.bssid import bssid_text
 
-X = Column("x", ("x_m", "easting", "easting_m"), required=True)
-Y = Column("y", ("y_m", "northing", "northing_m"), required=True)
-Z = Column("z", ("z_m", "height", "height_m"))
+Z = Column("z", ("height",), LENGTH)
 NAME = Column("name", ("label", "ap name", "ap"))
 GUESS = Column("guess", read=flag)
 _CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f-\x9f]")
+
+
+class _SurveySearch(HeaderSearch):
+    def __init__(self, columns: Sequence[Column]) -> None:
+        super().__init__(columns, "--anchor-columns")
+
+    def fault(self) -> str:
+        if re.search(r"\blat(itude)?(\b|_)", self._closest_line, re.IGNORECASE):
+            return "gives latitude and longitude: project them to x and y in metres, such as UTM"
+        return super().fault()
 
 
 def typed_ap(bssid: str, x: float, y: float, z: float, name: str, guess: bool) -> AccessPoint:
@@ -55,15 +68,16 @@ def distinct_aps(listed: Iterable[tuple[AccessPoint, int]]) -> tuple[AccessPoint
     return tuple(ap for ap, _ in seen.values())
 
 
-def read_anchors_table(path: Path | str) -> tuple[AccessPoint, ...]:
+def read_anchors_table(path: Path | str, choices: str = "") -> tuple[AccessPoint, ...]:
     with located(path):
-        return distinct_aps(_listed_aps(path))
+        return distinct_aps(_listed_aps(path, choices))
 
 
-def _listed_aps(path: Path | str) -> Iterable[tuple[AccessPoint, int]]:
-    names = Labels()
-    table = Table([BSSID, X, Y, Z, dataclasses.replace(NAME, read=names), GUESS, FLOOR])
-    for block in table_blocks(path, table):
+def _listed_aps(path: Path | str, choices: str) -> Iterable[tuple[AccessPoint, int]]:
+    names, beacons = Labels(), BeaconNames()
+    wanted = [BSSID, X, Y, Z, dataclasses.replace(NAME, read=names), GUESS, FLOOR]
+    for block in table_blocks(path, Table(_SurveySearch(chosen(wanted, choices)))):
+        beacons.check(block)
         for values in zip(*(column.tolist() for column in block.values())):
             row = dict(zip(block, values))
             name = names.texts[int(row["name"])] if "name" in row else ""

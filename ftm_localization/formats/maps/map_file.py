@@ -13,8 +13,6 @@ from ftm_localization.formats.atomic import write_text
 from ftm_localization.formats.limits import MAX_YAML_CHARS, floor_number
 from ftm_localization.formats.maps.anchors import (
     NAME,
-    X,
-    Y,
     Z,
     distinct_aps,
     read_anchors_table,
@@ -25,8 +23,11 @@ from ftm_localization.formats.maps.map_checks import checked_map, status_named
 from ftm_localization.formats.maps.map_writer import FIRST_LINE, FORMAT, LAST_LINE, map_to_text
 from ftm_localization.formats.maps.multipath import layer_from_yaml
 from ftm_localization.formats.tables.cells import Numbers, flag
-from ftm_localization.formats.tables.columns import BSSID
-from ftm_localization.formats.tables.header import Column
+from ftm_localization.formats.tables.column import (
+    Column,
+    title_key,
+)
+from ftm_localization.formats.tables.shared_columns import BSSID, X, Y
 from ftm_localization.formats.text import NOT_UTF8, UNDECODABLE, located, open_text
 from ftm_localization.formats.yaml_reader import Entry, load_yaml
 from ftm_localization.model.ap_map import AccessPoint, ApMap, ApStatus
@@ -51,15 +52,17 @@ _LOOKS_LIKE_YAML = re.compile(r"access_points\W?\s*:|bssid\W?\s*:\s", re.I)
 _MAX_REVISION = 2**63
 
 
-def read_map(path: Path | str) -> ApMap:
-    """Read a learned map, or a survey in YAML or CSV."""
+def read_map(path: Path | str, columns: str = "") -> ApMap:
+    """Read a learned map, or a survey in YAML or CSV. `columns` says which column is which."""
     with open_text(path) as stream:
         suffix = Path(path).suffix.lower()
         # A pipe can be read only once, and a table's title may look like YAML.
         start = stream.read(4096) if Path(path).is_file() and suffix != ".csv" else ""
         if suffix in YAML_SUFFIXES or _LOOKS_LIKE_YAML.search(start):
+            if columns:
+                raise InputError("is YAML, and only a table has columns to choose")
             return map_from_text(start + stream.read(MAX_YAML_CHARS + 1))
-    if not (aps := read_anchors_table(path)):
+    if not (aps := read_anchors_table(path, columns)):
         raise InputError("lists no APs", path)
     return ApMap(aps)
 
@@ -116,9 +119,12 @@ class _Fields:
 
     def key_of(self, column: Column) -> str:
         """The key under which a survey gives what a table would have in this column."""
-        if column.name in self.entry:
-            return column.name
-        return next(filter(column.answers_to, self.entry), column.name)
+        given = {title_key(key): key for key in self.entry}
+        return next((given[key] for key in column.keys if key in given), column.name)
+
+    def length_m(self, column: Column) -> float:
+        key = self.key_of(column)
+        return float(self.number(key) / (column.keys[title_key(key)] or 1))
 
     def text(self, key: str) -> str:
         value = self.entry.get(key)
@@ -187,7 +193,7 @@ def _listed_ap(ap: _Fields) -> tuple[AccessPoint, int]:
         if stray := next(filter(str.isdigit, ap.entry), None):
             raise InputError(f"a stray {stray[:40]}: write decimals with a point, not a comma")
         bssid = bssid_text(bssid_number(ap.text(ap.key_of(BSSID))))
-        x, y, z = (ap.number(ap.key_of(column)) for column in (X, Y, Z))
+        x, y, z = map(ap.length_m, (X, Y, Z))
         typed = typed_ap(bssid, x, y, z, ap.text(ap.key_of(NAME)), ap.yes("guess"))
         if typed.position is None and not ({"status", ap.key_of(X)} & ap.entry.keys()):
             raise InputError(f"{bssid} has no x and y")

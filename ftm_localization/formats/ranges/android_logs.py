@@ -10,8 +10,11 @@ import numpy as np
 from ftm_localization.errors import InputError
 from ftm_localization.formats.ranges.rows import Rows, TableReader, unnamed_rows
 from ftm_localization.formats.tables.cells import flag
-from ftm_localization.formats.tables.columns import BSSID
-from ftm_localization.formats.tables.header import Column
+from ftm_localization.formats.tables.column import (
+    Column,
+)
+from ftm_localization.formats.tables.header import HeaderSearch
+from ftm_localization.formats.tables.shared_columns import BSSID
 from ftm_localization.formats.tables.table import Columns, Table
 
 # Android's codes for a channel's width, which WifiRttScan writes under the title "Ch-MHz".
@@ -25,12 +28,14 @@ _NOT_A_RANGE = re.compile(r'(?:^|[,;\t|]) *"?\*"? *(?:[,;\t|]|$)')
 class WifiRttScanReader(TableReader):
     def __init__(self) -> None:
         self.table = Table(
-            [
-                Column("Time(ms)", required=True),
-                Column("Est. Range(m)", required=True),
-                BSSID,
-                *map(Column, ("Std dev(m)", "Successes#", "Burst#", "RSSI(dBm)", "Ch-MHz")),
-            ],
+            HeaderSearch(
+                [
+                    Column("Time(ms)", required=True),
+                    Column("Est. Range(m)", required=True),
+                    BSSID,
+                    *map(Column, ("Std dev(m)", "Successes#", "Burst#", "RSSI(dBm)", "Ch-MHz")),
+                ]
+            ),
             ragged=True,
         )
 
@@ -55,16 +60,19 @@ class WifiRttScanXReader(TableReader):
 
     def __init__(self) -> None:
         self.table = Table(
-            [
-                Column("Date", required=True, read=_midnight_s),
-                Column("Time", required=True, read=_since_midnight_s),
-                Column("Distance", required=True),
-                Column("St Dev", required=True),
-                BSSID,
-                *map(Column, ("Successes", "Attempts", "RSSI(range)", "Frequency", "BW")),
-                Column("RTT(range)", read=flag),
-            ],
+            HeaderSearch(
+                [
+                    Column("Date", required=True, read=_midnight_s),
+                    Column("Time", required=True, read=_since_midnight_s),
+                    Column("Distance", required=True),
+                    Column("St Dev", required=True),
+                    BSSID,
+                    *map(Column, ("Successes", "Attempts", "RSSI(range)", "Frequency", "BW")),
+                    Column("RTT(range)", read=flag),
+                ]
+            ),
             ragged=True,
+            key="bssid",  # a log ends with a short line about the phone
         )
 
     def read(self, text: str, first_line: int) -> Rows:
@@ -87,9 +95,8 @@ class WifiRttScanXReader(TableReader):
 
 def _app_rows(columns: Columns, titles: dict[str, str], fields: Columns) -> Rows:
     fields |= {name: columns[title] for name, title in titles.items() if title in columns}
-    # The apps log a burst in which nothing succeeded as a range of 0.
-    no_success = (fields.get("successful") == 0) & (fields["range_m"] == 0)
-    fields["range_m"] = np.where(no_success, np.nan, fields["range_m"])
+    # The apps log a burst in which nothing succeeded as a range, mostly of 0.
+    fields["range_m"] = np.where(fields.get("successful") == 0, np.nan, fields["range_m"])
     return unnamed_rows(fields | {"bssid": columns["bssid"]}, columns["line"])
 
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from ftm_localization.errors import InputError
 from ftm_localization.formats.ranges.rows import Rows, TableReader, unnamed_rows
-from ftm_localization.formats.tables.header import Column, Header, HeaderSearch, splits
+from ftm_localization.formats.tables.column import Column
+from ftm_localization.formats.tables.header import Header, HeaderSearch, splits
 from ftm_localization.formats.tables.table import Columns, Table, read_table
 from ftm_localization.model.ap_map import AccessPoint, anchor
 from ftm_localization.model.arrays import Ints

@@ -49,10 +49,12 @@ READERS: dict[str, Callable[[], RowReader]] = {
 class LogReader:
     """Passes over a log's lines until one shows the format, and reads rows from there on."""
 
-    def __init__(self, format: str | None = None) -> None:
+    def __init__(self, format: str | None = None, columns: str = "") -> None:
         if format and format not in READERS:
             raise FtmError(f"format must be one of {', '.join(READERS)}, not {format!r}")
         self._candidates = {name: READERS[name]() for name in ([format] if format else READERS)}
+        if columns and "csv" in self._candidates:
+            self._candidates = {"csv": RangesReader(columns)}
         self._preamble = Preamble()
         self.format: str | None = None
         self.reader: RowReader | None = None
@@ -84,7 +86,8 @@ class LogReader:
             return f"holds no ranges in the format {next(iter(self._candidates))}"
         return (
             f"is in none of the formats {', '.join(READERS)}: "
-            "a ranges CSV needs a header with time_s, bssid and range_m"
+            "a ranges CSV needs a header with time_s, bssid and range_m, or their titles "
+            "given with --columns time=TITLE:UNIT,bssid=TITLE,range=TITLE:UNIT"
         )
 
 
@@ -105,8 +108,8 @@ class LogParser:
     A bad line raises `InputError` and is forgotten.
     """
 
-    def __init__(self, format: str | None, source: str) -> None:
-        self._log, self._source = LogReader(format), source
+    def __init__(self, format: str | None, source: str, columns: str = "") -> None:
+        self._log, self._source = LogReader(format, columns), source
         self._line = 0
         self._open: dict[Origin, Rows] = {}  # each device's unfinished scan
 

@@ -15,10 +15,17 @@ from ftm_localization.formats.ranges.rows import (
     Rows,
     TableReader,
 )
+from ftm_localization.formats.ranges.wide import RangesHeaderSearch, narrowed
 from ftm_localization.formats.tables.cells import Labels, flag, is_unknown
-from ftm_localization.formats.tables.columns import BSSID, FLOOR, TIME, Devices
+from ftm_localization.formats.tables.column import (
+    ANGLE,
+    LENGTH,
+    PRESSURE,
+    Column,
+    chosen,
+)
 from ftm_localization.formats.tables.csv_writer import write_table
-from ftm_localization.formats.tables.header import Column
+from ftm_localization.formats.tables.shared_columns import BSSID, FLOOR, TIME, BeaconNames, Devices
 from ftm_localization.formats.tables.table import Columns, Table
 from ftm_localization.model.arrays import Ints, Records
 from ftm_localization.model.bssid import bssid_text
@@ -35,6 +42,10 @@ _RANGE_FIELDS = tuple(RANGE_DTYPE.fields or ())
 _PLAIN_FIELDS = ("range_m", "std_m", "rssi_dbm")
 _OPTIONAL_FIELDS = [f for f in _RANGE_FIELDS if f not in ("stamp_s", "bssid", *_PLAIN_FIELDS)]
 _SCAN_FIELDS = {"odom_segment": 0.0, "antenna_x": 0.0, "antenna_y": 0.0, "antenna_height": math.nan}
+_PLACES = (
+    *("odom_x", "odom_y", "reference_x", "reference_y"),
+    *("antenna_x", "antenna_y", "antenna_height"),
+)
 _STATUS_WORDS = (
     {status.name.lower(): status for status in RangeStatus}
     | {str(status.value): status for status in RangeStatus}
@@ -53,31 +64,47 @@ def _status(cell: str) -> float:
 
 
 class RangesReader(TableReader):
-    def __init__(self) -> None:
-        self._devices, self._runs = Devices(), Labels()
-        readers = {"status": _status, "two_sided": flag}
-        self.table = Table(
-            [
-                TIME,
-                self._devices.column,
-                BSSID,
-                Column("range_m", ("range", "distance", "distance_m"), required=True),
-                Column("std_m", ("std", "std dev", "std_dev_m", "sigma", "sigma_m")),
-                Column("rssi_dbm", ("rssi",)),
-                FLOOR,
-                Column("pressure_hpa", ("pressure",)),
-                Column("run_id", read=self._runs),
-                *(
-                    Column(name, read=readers.get(name))
-                    for name in (*_OPTIONAL_FIELDS, *_SCAN_FIELDS)
-                ),
-            ]
-        )
+    def __init__(self, choices: str = "") -> None:
+        self._devices, self._runs, self._beacons = Devices(), Labels(), BeaconNames()
+        columns = [
+            TIME,
+            self._devices.column,
+            BSSID,
+            Column("range_m", ("range", "distance", "dist"), LENGTH, required=True),
+            Column("std_m", ("std", "std dev", "sigma", "distance std dev"), LENGTH),
+            Column("rssi_dbm", ("rssi",)),
+            Column("status", read=_status),
+            Column("attempted", ("attempts", "num attempted measurements")),
+            Column("successful", ("successes", "num successful measurements")),
+            *map(Column, ("frequency_mhz", "bandwidth_mhz", "odom_segment")),
+            Column("two_sided", read=flag),
+            *(Column(name, units=LENGTH) for name in _PLACES),
+            *(Column(name, units=ANGLE) for name in ("odom_yaw", "reference_yaw")),
+            FLOOR,
+            Column("pressure_hpa", ("pressure",), PRESSURE),
+            Column("run_id", read=self._runs),
+        ]
+        columns = chosen(columns, choices)
+        self._time_is_chosen = columns[0].divisor is not None
+        self.table = Table(RangesHeaderSearch(columns, "--columns"))
+
+    @property
+    def time_unit_is_stated(self) -> bool:
+        """By the user, or as other than seconds: people copy the title time_s without a thought."""
+        assert self.table.header
+        (time,) = (c for c in self.table.header.columns.values() if c.name == TIME.name)
+        return self._time_is_chosen or time.divisor not in (None, 1)
 
     def rows(self, columns: Columns) -> Rows:
+        columns = narrowed(columns)
+        self._beacons.check(columns)
         fields = {
             name: columns[name] for name in (*_RANGE_FIELDS, *SCAN_COLUMNS) if name in columns
         }
+        if "successful" in fields:  # with no attempt either, both counts are unknown
+            unanswered = (fields["successful"] == 0) & (fields.get("attempted") != 0)
+            status = fields.get("status", np.nan)
+            fields["status"] = np.where(unanswered, np.fmax(status, RangeStatus.FAILED), status)
         return Rows(fields | {"stamp_s": columns["time_s"]}, *self._origins(columns))
 
     def _origins(self, columns: Columns) -> tuple[Ints, list[Origin]]:
@@ -115,6 +142,8 @@ def write_ranges(path: Path | str, scans: Sequence[Scan]) -> None:
     for name in _OPTIONAL_FIELDS:
         if _holds_other_than(ranges[name], blank[name].item()):
             columns[name] = ranges[name]
+    if "successful" in columns:  # read back, a count of 0 would make a failure of the range
+        columns["successful"] = np.where(ranges["successful"] > 0, ranges["successful"], np.nan)
     if len({(s.device, s.run_id) for s in scans}) > len({scan.device for scan in scans}):
         columns["run_id"] = [scans[index].run_id for index in owner]
     shared = np.array([(s.odometry_segment, *s.antenna_offset_m, s.height_m) for s in scans], float)

@@ -110,6 +110,10 @@ class RowReader(ABC):
     round_is_over = False  # whether the last line ended a round of ranging
     silent: tuple[str, float] | None = None  # who said in the last line that it heard nothing, when
 
+    @property
+    def time_unit_is_stated(self) -> bool:
+        return True
+
     @abstractmethod
     def recognizes(self, line: str) -> bool:
         """Whether the format starts at this line, which is then the first to be read."""

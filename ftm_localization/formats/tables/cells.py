@@ -6,6 +6,8 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timezone
 
 from ftm_localization.errors import InputError
 from ftm_localization.formats.text import NOT_UTF8, UNDECODABLE
@@ -17,7 +19,10 @@ _NO = frozenset(("0", "0.0", "false", "no", "n"))
 _PLAIN = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([,.' ])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d*))?")
 _LIKE_A_FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
+_CLOCK_TIME = re.compile(
+    r"(?:(\d{4})[-/.](\d\d?)[-/.](\d\d?)[T ]+)?(\d\d?):(\d\d):(\d\d)([.,]\d+)?"
+    r" ?(?:Z|UTC|([+-])(\d\d):?(\d\d)?)?"
+)
 
 
 def is_unknown(cell: str) -> bool:
@@ -62,6 +67,19 @@ class Numbers:
         return value
 
 
+def clock_time_s(cell: str) -> float:
+    """Read an ISO 8601 time, or a time of day. With no zone it is taken as UTC."""
+    with suppress(ValueError):
+        if parts := _CLOCK_TIME.fullmatch(cell.strip()):
+            year, month, day = map(int, parts.group(1, 2, 3)) if parts[1] else (1970, 1, 1)
+            hour, minute, second = map(int, parts.group(4, 5, 6))
+            moment = datetime(year, month, day, hour, minute, second, tzinfo=timezone.utc)
+            fraction, sign, zone_h, zone_min = parts.groups("0")[6:]
+            zone_s = (3600 * int(zone_h) + 60 * int(zone_min)) * (-1 if sign == "-" else 1)
+            return moment.timestamp() - zone_s + float(fraction.replace(",", "."))
+    raise InputError(f"{cell.strip()[:40]!r} is not a time such as 2025-12-31T23:59:59.9Z")
+
+
 def flag(cell: str) -> float:
     """Read yes or no as 1 or 0, and an empty cell as NaN."""
     word = cell.strip().lower()
@@ -81,12 +99,7 @@ class Labels:
         self.texts: list[str] = []
 
     def __call__(self, cell: str) -> float:
-        if UNDECODABLE in cell:
-            raise InputError(f"{cell[:40]!r} {NOT_UTF8}")
-        text = cell.strip()
-        if text.startswith("'") and _LIKE_A_FORMULA.match(text):
-            text = text[1:]
-        text = self._clean(text)
+        text = self._clean(cell_text(cell))
         if text not in self._codes:
             self._codes[text] = len(self.texts)
             self.texts.append(text)
@@ -94,9 +107,12 @@ class Labels:
 
 
 def text_cell(text: str) -> str:
-    """Write text so that no spreadsheet runs it as a formula. `Labels` undoes this."""
-    if _LIKE_A_FORMULA.match(text):
-        text = f"'{text}"
-    if _NEEDS_QUOTES.search(text):
-        text = '"' + text.replace('"', '""') + '"'
-    return text
+    """Write text so that no spreadsheet runs it as a formula. `cell_text` undoes this."""
+    return f"'{text}" if _LIKE_A_FORMULA.match(text) else text
+
+
+def cell_text(cell: str) -> str:
+    if UNDECODABLE in cell:
+        raise InputError(f"{cell[:40]!r} {NOT_UTF8}")
+    text = cell.strip()
+    return text[1:] if text.startswith("'") and _LIKE_A_FORMULA.match(text) else text

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import codecs
+import csv
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,14 +28,16 @@ def write_table(
     Floats are rounded, but for those in the `exact` columns.
     """
     count = len(next(iter(columns.values())))
+    texts = (values for values in columns.values() if not isinstance(values, np.ndarray))
+    # A spreadsheet may also split at these, and run the rest of an unquoted name as a formula.
+    splits_elsewhere = any(re.search("[;\t]", "".join(set(values))) for values in texts)
+    quoting: Any = csv.QUOTE_ALL if splits_elsewhere else csv.QUOTE_MINIMAL
     with atomic_write(path) as stream:
-        stream.write(f"{','.join(columns)}\n".encode())
+        writer = csv.writer(codecs.getwriter("utf-8")(stream), lineterminator="\n", quoting=quoting)
+        writer.writerow(columns)
         for start in range(0, count, _BLOCK_ROWS):
-            cells = [
-                _cells(values[start : start + _BLOCK_ROWS], name in exact)
-                for name, values in columns.items()
-            ]
-            stream.write(("\n".join(map(",".join, zip(*cells))) + "\n").encode())
+            block = slice(start, start + _BLOCK_ROWS)
+            writer.writerows(zip(*(_cells(v[block], name in exact) for name, v in columns.items())))
 
 
 def _cells(values: Records | Sequence[str], exact: bool) -> list[str]:

@@ -3,36 +3,17 @@
 from __future__ import annotations
 
 import csv
-import re
-import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 
 from ftm_localization.errors import InputError
 from ftm_localization.formats.limits import MAX_COLUMNS
+from ftm_localization.formats.tables.column import Column, title_key
 from ftm_localization.formats.text import NOT_UTF8
 
 _SEPARATORS = ",;\t| "
-
-
-@dataclass(frozen=True)
-class Column:
-    """A column, found by its name or an alias whatever their case, spaces and punctuation."""
-
-    name: str
-    aliases: tuple[str, ...] = ()
-    required: bool = False  # in the header
-    finite: bool = False  # in every row
-    read: Callable[[str], float] | None = None  # for cells that are not plain numbers
-
-    @cached_property
-    def keys(self) -> list[str]:
-        return [_key(title) for title in (self.name, *self.aliases)]
-
-    def answers_to(self, title: str) -> bool:
-        return _key(title) in self.keys
+_SHOWN_CHARS = 120
 
 
 @dataclass(frozen=True)
@@ -46,9 +27,11 @@ class Header:
 class HeaderSearch:
     """Looks at lines for one that names every required column, and remembers the nearest miss."""
 
-    def __init__(self, columns: Sequence[Column]) -> None:
+    def __init__(self, columns: Sequence[Column], option: str = "") -> None:
         self._columns = columns
+        self._option = option  # with which a user says which column is which
         self._closest: dict[int, Column] = {}
+        self._closest_line = ""
         self._looks_binary = False
 
     def look_at(self, line: str) -> Header | None:
@@ -57,25 +40,27 @@ class HeaderSearch:
             return None
         for separator, titles in splits(line):
             found = self.match(titles)
-            is_a_sentence = separator == " " and 2 * len(found) <= len(titles)
-            if not self.missing(found) and not is_a_sentence:
+            if separator == " " and 2 * len(found) <= len(titles):  # a sentence
+                continue
+            if not self.missing(found):
                 _check(titles, found)
                 return Header(separator, len(titles), found, line)
-            if not is_a_sentence:
-                self._closest = max(self._closest, found, key=len)
+            if len(found) > len(self._closest):
+                self._closest, self._closest_line = found, line
         return None
 
     def match(self, titles: list[str]) -> dict[int, Column]:
-        """Place each column, by its own name before any alias."""
-        keys = [_key(title) for title in titles]
+        """Place each column under the likeliest of its titles. What the user says comes first."""
+        free = {title_key(title): index for index, title in enumerate(titles)}
         found = {}
-        for column in self._columns:
-            if key := next((key for key in column.keys if key in keys), None):
-                found[keys.index(key)] = column
-        return found
+        for column in sorted(self._columns, key=lambda column: not column.title):
+            if key := next(filter(free.__contains__, column.keys), None):
+                found[free.pop(key)] = column.found_as(key)
+        return dict(sorted(found.items()))
 
-    def missing(self, found: dict[int, Column]) -> list[str]:
-        return [c.name for c in self._columns if c.required and c not in found.values()]
+    def missing(self, found: dict[int, Column]) -> list[Column]:
+        names = {column.name for column in found.values()}
+        return [column for column in self._columns if column.required and column.name not in names]
 
     @property
     def closeness(self) -> float:
@@ -84,13 +69,17 @@ class HeaderSearch:
 
     def fault(self) -> str:
         """Say why no line so far was the header."""
-        missing = ", ".join(self.missing(self._closest))
         if self._looks_binary:
             return NOT_UTF8
+        missing = self.missing(self._closest)
+        names = ", ".join(column.title or column.name for column in missing)
+        cause = f"no header row names the columns {names}"
         if self._closest:
-            has = ", ".join(column.name for column in self._closest.values())
-            return f"the header has {has} but lacks {missing}"
-        return f"no header row names the columns {missing}"
+            cause = f"the header {self._closest_line.strip()[:_SHOWN_CHARS]!r} lacks {names}"
+        if not self._option:
+            return cause
+        choices = ",".join(f"{c.name}=TITLE{':UNIT' if c.units else ''}" for c in missing)
+        return f"{cause}: name them so, or say which they are with {self._option} {choices}"
 
 
 def splits(line: str) -> Iterator[tuple[str, list[str]]]:
@@ -101,14 +90,10 @@ def splits(line: str) -> Iterator[tuple[str, list[str]]]:
             yield separator, cells
 
 
-def _key(title: str) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", title).lower())
-
-
 def _check(titles: list[str], found: dict[int, Column]) -> None:
     if len(titles) > MAX_COLUMNS:
         raise InputError(f"more than the limit of {MAX_COLUMNS} columns")
-    keys = [_key(title) for title in titles]
+    keys = [title_key(title) for title in titles]
     for index in found:
         if keys.count(keys[index]) > 1:
             raise InputError(f"the header has two columns named {titles[index].strip()!r}")

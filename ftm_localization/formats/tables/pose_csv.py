@@ -9,9 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from ftm_localization.errors import InputError
-from ftm_localization.formats.tables.columns import TIME, Devices
+from ftm_localization.formats.tables.column import (
+    ANGLE,
+    Column,
+    chosen,
+)
 from ftm_localization.formats.tables.csv_writer import write_table
-from ftm_localization.formats.tables.header import Column
+from ftm_localization.formats.tables.header import HeaderSearch
+from ftm_localization.formats.tables.shared_columns import TIME, Devices, X, Y
 from ftm_localization.formats.tables.table import Table, read_table
 from ftm_localization.formats.text import located
 from ftm_localization.model.motion import MAX_SPEED_M_S, MAX_TURN_RAD_S
@@ -26,22 +31,14 @@ _TELLING_STEPS = 5
 _SHORTEST_STEP_S = 0.02  # stamps closer than this may just have come in a burst
 
 
-def read_poses(path: Path | str, need_yaw: bool = False) -> dict[str, PoseSeries]:
-    """Read each device's poses, in order of time."""
+def read_poses(
+    path: Path | str, need_yaw: bool = False, choices: str = "", option: str = ""
+) -> dict[str, PoseSeries]:
+    """Read each device's poses, in order of time. `choices` is what the user gave as `option`."""
     devices = Devices()
-    columns = read_table(
-        path,
-        Table(
-            [
-                TIME,
-                devices.column,
-                Column("x", ("x_m",), required=True),
-                Column("y", ("y_m",), required=True),
-                Column("yaw", ("yaw_rad", "theta", "theta_rad"), required=need_yaw),
-                *map(Column, _COVARIANCE),
-            ]
-        ),
-    )
+    yaw = Column("yaw", ("theta",), ANGLE, required=need_yaw)
+    wanted = [TIME, devices.column, X, Y, yaw, *map(Column, _COVARIANCE)]
+    columns = read_table(path, Table(HeaderSearch(chosen(wanted, choices), option)))
     stamp_s = columns["time_s"]
     if not len(stamp_s):
         raise InputError("holds no poses", path)
@@ -77,12 +74,12 @@ def _check_units(series: PoseSeries) -> None:
         and len(too_fast) >= _TELLING_STEPS
         and too_fast.sum() > _SHARE_TOO_FAST * turn.sum()
     ):
-        raise InputError("yaw looks like degrees: write it in radians")
+        raise InputError("yaw looks like degrees: write it in radians, or name the column yaw_deg")
     jumps = history.segment[-1]
     if jumps >= _TELLING_STEPS and jumps > _SHARE_TOO_FAST * len(step):
         raise InputError(
-            f"the poses keep moving faster than {MAX_SPEED_M_S:g} m/s: write metres and seconds, "
-            "and give each source a device name of its own"
+            f"the poses keep moving faster than {MAX_SPEED_M_S:g} m/s: name their units, as in "
+            "x_mm or time_days, and give each source a device name of its own"
         )
 
 
