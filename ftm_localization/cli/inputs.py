@@ -17,10 +17,10 @@ if TYPE_CHECKING:
     from ftm_localization.model.scan import Scan
 
 
-def add_recording(parser: argparse.ArgumentParser) -> None:
+def add_recording(parser: argparse.ArgumentParser, required: bool = True) -> None:
     parser.add_argument(
         "recordings",
-        nargs="+",
+        nargs="+" if required else "*",
         metavar="RECORDING",
         help="a ranges CSV, a bag or a log; - is standard input",
     )
