@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import json
 from pathlib import Path
 
 from ftm_localization.cli.truth import add_truth, compare
@@ -19,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--map", type=Path, help="a learned map")
     parser.add_argument("--track", type=Path, metavar="CSV", help="from locate or replay")
     add_truth(parser)
+    parser.add_argument("--json", action="store_true", help="print the figures for a program")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -31,4 +33,6 @@ def run(args: argparse.Namespace) -> None:
 
     ap_map = read_map(args.map) if args.map else None
     comparison = compare(args, ap_map, read_poses(args.track) if args.track else {})
-    print(*comparison.lines(), sep="\n")
+    print(
+        json.dumps(comparison.figures(), indent=2) if args.json else "\n".join(comparison.lines())
+    )
