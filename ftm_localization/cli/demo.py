@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ftm_localization.cli.outputs import check_map_output, check_outputs
+from ftm_localization.cli.outputs import MAP, PICTURE, beginning_with, check_results
 from ftm_localization.cli.progress import progress
 from ftm_localization.ros.executables import importing_ros
 from ftm_localization.sources.settings import PaceSettings
@@ -23,6 +23,7 @@ ROBOT = "robot"
 DURATION_S = 400.0
 # Slow enough that the learner's solves keep up, as they would in real time.
 RATE = 20.0
+NODES_LOG = beginning_with("a log of the nodes", rb".*\[(INFO|WARN|ERROR)\] \[")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -68,15 +69,15 @@ def _write_site(folder: Path) -> tuple[Site, Run]:
 
 
 def _demonstrate(output: Path, rate: float) -> None:
-    map_path, picture, log = paths = [output / n for n in ("map.yaml", "map.png", "nodes.log")]
-    check_outputs(paths, [])
-    check_map_output(map_path)
+    map_path, picture, log = (output / name for name in ("map.yaml", "map.png", "nodes.log"))
+    check_results([(map_path, MAP), (picture, PICTURE), (log, NODES_LOG)])
     with importing_ros():
         from ftm_localization.ros.demo import play_through_nodes
     from ftm_localization.cli.map_summary import map_summary
     from ftm_localization.cli.plots import save_map_picture
     from ftm_localization.evaluation import Comparison
-    from ftm_localization.formats.maps.map_file import read_map, write_map
+    from ftm_localization.formats.maps.map_file import read_map
+    from ftm_localization.formats.maps.map_store import save_map
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the nodes are stopped too
     output.mkdir(parents=True, exist_ok=True)
@@ -93,7 +94,7 @@ def _demonstrate(output: Path, rate: float) -> None:
             track, unsure = play_through_nodes(_parameters(folder, rate), log, report)
         ap_map = read_map(folder / "map.yaml")
     tracks, true_tracks = {ROBOT: track}, {ROBOT: recorded.tracks[ROBOT]}
-    write_map(map_path, ap_map)
+    save_map(map_path, ap_map)
     save_map_picture(picture, ap_map, tracks, site.truth, true_tracks)
     scores = Comparison.of(ap_map, tracks, site.truth, true_tracks).lines()
     scores.append(f"Not scored: {unsure} poses that came while the localizer's state was not ok.")

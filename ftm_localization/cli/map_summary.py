@@ -4,27 +4,34 @@ from __future__ import annotations
 
 from collections import Counter
 
+from ftm_localization.cli.findings import findings
 from ftm_localization.cli.text import printable, table
-from ftm_localization.model.advice import advice, ap_advice, next_stop, sigma_m
+from ftm_localization.model.advice import ap_trouble, next_stop, sigma_m, site_advice
 from ftm_localization.model.ap_map import AccessPoint, ApMap, ApStatus
 
-MAX_ROWS, MAX_ADVICE = 20, 10  # about one screen
+SCREEN_ROWS = 20
 AP_COLUMNS = ("AP", "status", "x (m)", "y (m)", "± (m)")
 
 
 def map_summary(ap_map: ApMap) -> str:
+    """Every AP that needs attention, and as many of the others as fit on a screen."""
     aps = list(ap_map.access_points)
-    if len(aps) > MAX_ROWS:
-        aps.sort(key=lambda ap: (ap_advice(ap) is None, -sigma_m(ap)))
-    lines = [table([AP_COLUMNS, *map(ap_cells, aps[:MAX_ROWS])], "<<>>>")]
-    lines += _more(len(aps) - MAX_ROWS)
+    if len(aps) > SCREEN_ROWS:
+        aps.sort(key=lambda ap: (not needs_attention(ap), -sigma_m(ap)))
+    shown = aps[: max(SCREEN_ROWS, sum(map(needs_attention, aps)))]
+    lines = [_table(shown)]
+    if hidden := len(aps) - len(shown):
+        lines.append(f"... and {hidden} more that need no attention, which `ftm report` lists")
     lines += ["", status_counts(ap_map)]
-    notes = advice(ap_map)
-    lines += [f"- {printable(note)}" for note in notes[:MAX_ADVICE]] or ["Nothing needs attention."]
-    lines += _more(len(notes) - MAX_ADVICE)
+    notes = [*site_advice(ap_map), *map(str, findings(ap_map).values())]
+    lines += [f"- {printable(note)}" for note in notes] or ["Nothing needs attention."]
     if hint := next_stop(ap_map):
         lines.append(printable(str(hint)))
     return "\n".join(lines)
+
+
+def needs_attention(ap: AccessPoint) -> bool:
+    return ap.status == ApStatus.SUSPECT or ap_trouble(ap) is not None
 
 
 def ap_cells(ap: AccessPoint) -> list[str]:
@@ -38,5 +45,13 @@ def status_counts(ap_map: ApMap) -> str:
     return f"APs: {each or 'none'}."
 
 
-def _more(count: int) -> list[str]:
-    return [f"... and {count} more, which `ftm report` lists"] if count > 0 else []
+def _table(aps: list[AccessPoint]) -> str:
+    rows, alignments = [list(AP_COLUMNS), *map(ap_cells, aps)], "<<>>>"
+    floors = ["" if ap.floor is None else str(ap.floor) for ap in aps]
+    notes = [found[0].heading.lower() if (found := ap_trouble(ap)) else "" for ap in aps]
+    notes = ["" if note == ap.status.value else note for ap, note in zip(aps, notes)]
+    for heading, cells, side in (("floor", floors, ">"), ("note", notes, "<")):
+        if any(cells):
+            rows = [[*row, cell] for row, cell in zip(rows, [heading, *cells])]
+            alignments += side
+    return table(rows, alignments)

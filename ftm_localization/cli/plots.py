@@ -15,6 +15,7 @@ from ftm_localization.cli.text import printable
 from ftm_localization.model.advice import SIGMAS_95, ellipse, next_stop
 from ftm_localization.model.ap_map import AccessPoint, ApMap, ApStatus
 from ftm_localization.model.arrays import Floats
+from ftm_localization.model.bssid import bssid_number, is_address
 from ftm_localization.model.pose import PoseSeries
 
 # Each status has a shape of its own, so that no reader needs to tell the colours apart.
@@ -31,7 +32,7 @@ MAX_LABELLED_APS, MAX_LABEL_LENGTH = 60, 24
 MAX_TRACK_POINTS = 30_000
 MAX_JOINED_STEP_M = 5.0  # a longer step is a new fix, not a way that the device went
 WIDTH_IN, MARGIN_M = 10.0, 4.0
-CHART_SIZE_IN = (7.0, 3.4)
+CHART_SIZE_IN = (5.2, 2.9)  # still legible at the width of a phone
 
 
 def save_map_picture(
@@ -48,7 +49,7 @@ def save_map_picture(
 
 def bounds(ap_map: ApMap, tracks: Mapping[str, PoseSeries]) -> Floats:
     """The lower left and upper right corners of the floor that is worth showing."""
-    places = (place for ap in ap_map.access_points for place in (ap.position, *_other_places(ap)))
+    places = (place for ap in ap_map.access_points for place in (ap.position, *other_places(ap)))
     points = np.vstack(
         [
             np.reshape([place for place in places if place], (-1, 2)),
@@ -98,9 +99,9 @@ def draw_map(
     truth: ApMap,
     true_tracks: Mapping[str, PoseSeries],
 ) -> None:
-    for number, line in enumerate(_lines(true_tracks).values()):
+    for number, line in enumerate(track_lines(true_tracks).values()):
         axes.plot(*line.T, color="#b8bec5", lw=1.5, label=None if number else "true track")
-    for number, (device, line) in enumerate(_lines(tracks).items()):
+    for number, (device, line) in enumerate(track_lines(tracks).items()):
         label = f"track of {plain(device)}" if len(tracks) <= len(DEVICE_COLOURS) else None
         axes.plot(*line.T, color=device_colour(number), lw=0.8, alpha=0.8, label=label)
     draw_aps(axes, ap_map)
@@ -123,10 +124,9 @@ def draw_aps(axes: Axes, ap_map: ApMap) -> None:
             x, y = np.transpose(places)
             size = 8 if few else 5
             axes.plot(x, y, marker, c=colour, mec="white", ms=size, label=status.value, zorder=4)
-    # Usually a BSSID's last two bytes tell it from the others.
-    short = len({ap.bssid[-5:] for ap in placed}) == len(placed)
+    labels = short_labels(ap_map)
     for ap, place in placed.items() if few else ():
-        label = plain(ap.bssid[-5:] if short and not ap.name else ap.label)
+        label = plain(labels[ap.bssid])
         axes.annotate(label, place, (6, 6), textcoords="offset points", size=8, zorder=6)
 
 
@@ -136,11 +136,23 @@ def device_colour(number: int) -> str:
 
 def plain(name: str) -> str:
     """A user's name as a short label, in which dollar signs start no formula."""
-    short = name if len(name) <= MAX_LABEL_LENGTH else name[: MAX_LABEL_LENGTH - 1] + "…"
-    return printable(short).replace("$", r"\$")
+    return printable(clipped(name)).replace("$", r"\$")
 
 
-def _other_places(ap: AccessPoint) -> list[tuple[float, float]]:
+def clipped(name: str) -> str:
+    return name if len(name) <= MAX_LABEL_LENGTH else name[: MAX_LABEL_LENGTH - 1] + "…"
+
+
+def short_labels(ap_map: ApMap) -> dict[str, str]:
+    """Each AP's name, or as much of the end of its address as tells it from the others."""
+    unnamed = [ap.bssid for ap in ap_map.access_points if not ap.name]
+    digits = {b: b.replace(":", "") for b in unnamed if is_address(bssid_number(b))}
+    kept = next(n for n in (4, 6, 12) if len({d[-n:] for d in digits.values()}) == len(digits))
+    labels = {ap.bssid: ap.label for ap in ap_map.access_points}
+    return labels | {bssid: f"AP {own[-kept:]}" for bssid, own in digits.items()}
+
+
+def other_places(ap: AccessPoint) -> list[tuple[float, float]]:
     contradicted = ap.survey if ap.status == ApStatus.SUSPECT else None
     return [place for place in (ap.alternative, contradicted) if place]
 
@@ -154,11 +166,11 @@ def _draw_doubt(axes: Axes, ap: AccessPoint, position: tuple[float, float]) -> N
             position, width_m, height_m, angle=math.degrees(angle), fc=colour, alpha=0.2
         )
         axes.add_artist(patch)
-    for other in _other_places(ap):
+    for other in other_places(ap):
         axes.plot(*zip(position, other), ":", color=colour, marker=marker, mfc="none", lw=1)
 
 
-def _lines(tracks: Mapping[str, PoseSeries]) -> dict[str, Floats]:
+def track_lines(tracks: Mapping[str, PoseSeries]) -> dict[str, Floats]:
     """The tracks, thinned to what a picture can show, and broken where they jump."""
     stride = 1 + sum(len(track.pose) for track in tracks.values()) // MAX_TRACK_POINTS
     lines = {}

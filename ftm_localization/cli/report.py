@@ -7,8 +7,9 @@ from pathlib import Path
 
 from ftm_localization.cli import inputs
 from ftm_localization.cli.options import add_settings, settings_from
-from ftm_localization.cli.outputs import check_outputs
+from ftm_localization.cli.outputs import REPORT, check_results
 from ftm_localization.cli.progress import progress
+from ftm_localization.cli.text import printable
 from ftm_localization.cli.truth import add_truth, compare
 from ftm_localization.tracking.settings import TrackerSettings
 
@@ -20,7 +21,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="REPORT", help="HTML")
     inputs.add_map(parser)
     parser.add_argument(
-        "--floor-plan", type=Path, metavar="YAML", help="a nav2 map_server map in the same frame"
+        "--floor-plan",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="YAML",
+        help="a map_server map in the same frame, such as `ftm plan` saves; once for each floor",
     )
     add_truth(parser)
     inputs.add_recording(parser)
@@ -29,23 +35,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ftm_localization.formats.floor_plan import read_floor_plan
-    from ftm_localization.formats.maps.map_file import read_map
 
     settings = settings_from(args, TrackerSettings)
-    plan = read_floor_plan(args.floor_plan) if args.floor_plan else None
-    others = [args.map, args.floor_plan, args.true_aps, args.true_track]
-    check_outputs(
-        [args.output], [*inputs.recording_paths(args), *others, plan.image if plan else None]
-    )
-    ap_map, scans = read_map(args.map), inputs.read_scans(args)
+    plans = [read_floor_plan(path) for path in args.floor_plan]
+    others = [args.map, args.true_aps, args.true_track, *args.floor_plan]
+    others += [plan.picture.path for plan in plans]
+    check_results([(args.output, REPORT)], [*inputs.recording_paths(args), *others])
+    ap_map, scans = inputs.read_given_map(args), inputs.read_scans(args)
 
-    from ftm_localization.cli.report_page import report_page
+    from ftm_localization.cli.report_page import Track, report_page
     from ftm_localization.evaluation import tracks_of
     from ftm_localization.formats.atomic import write_text
     from ftm_localization.pipeline import locate
 
-    with progress("Tracking", then="Drawing") as report:
-        tracks = tracks_of(locate(scans, ap_map, settings, report))
-        title = ", ".join(Path(recording).name for recording in args.recordings)
-        page = report_page(title, scans, ap_map, tracks, plan, compare(args, ap_map, tracks))
-    write_text(args.output, page)
+    def tracked(label: str, smooth: bool) -> Track:
+        with progress(label) as report:
+            poses = locate(scans, ap_map, settings, report)
+        return Track(poses, compare(args, ap_map, tracks_of(poses)))
+
+    live, smoothed = tracked("Tracking", smooth=False), tracked("Smoothing", smooth=True)
+    title = ", ".join(Path(recording).name for recording in args.recordings)
+    with progress("Drawing"):
+        write_text(args.output, report_page(title, scans, ap_map, live, smoothed, plans))
+    print(printable(f"Wrote {args.output}. Open it in a browser."))
