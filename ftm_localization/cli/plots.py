@@ -27,7 +27,7 @@ STATUS_STYLES = {
     ApStatus.MOVED: ("#8250df", "P"),
     ApStatus.PENDING: ("#6e7781", "v"),
 }
-DEVICE_COLOURS = ("#4c9ed9", "#e8853d", "#b07cc6", "#52b3a4", "#d9668f", "#a39b3b")
+DEVICE_COLOURS = ("#e8590c", "#1c7ed6", "#9c36b5", "#0c9488", "#d6336c", "#8a7d14")
 MAX_LABELLED_APS, MAX_LABEL_LENGTH = 60, 24
 MAX_TRACK_POINTS = 30_000
 MAX_JOINED_STEP_M = 5.0  # a longer step is a new fix, not a way that the device went

@@ -47,7 +47,7 @@ def error_over_time_chart(errors: Mapping[str, TrackErrors]) -> str:
         worst_m = np.maximum.reduceat(own.error_m, first)
         axes.plot((own.stamp_s[first] - start_s) / 60, worst_m, lw=1, label=name)
     axes.set_ylim(bottom=0)
-    axes.legend(loc="upper right", ncol=2, frameon=False)
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncol=2, frameon=False)
     return _url(axes)
 
 

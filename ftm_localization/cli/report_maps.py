@@ -25,8 +25,8 @@ from ftm_localization.model.pose import Pose, PoseSeries
 
 ACCURACY_CELLS, MAX_MULTIPATH_CELLS = 240, 80  # along the floor's longer side
 MIN_MULTIPATH_CELL_M = 2.0
-# A lidar map can be mostly blank. One that much larger than the survey is not shown whole at first.
-MAX_PLAN_AREA_RATIO = 4.0
+# A plan can be mostly blank. One that much larger than the survey is not shown whole at first.
+MAX_PLAN_AREA_RATIO = 1.5
 GRID_LINES, GRID_MARGIN = 8, 0.3  # the margin is in steps, and keeps the numbers from meeting
 
 
@@ -49,7 +49,7 @@ ACCURACY = ColourScale(
     ("#e3f4dc", "#f4f6c3", "#fde8a0", "#fdc879", "#f9a061", "#ee7455", "#cf4a52"),
 )
 MULTIPATH = ColourScale(
-    (0.5, 1, 2, 3, 5), ("#e4edf6", "#c3d5ea", "#a3b3da", "#9189c4", "#8a5bab", "#7a2482")
+    (1, 2, 3, 5, 8), ("#e4edf6", "#c3d5ea", "#a3b3da", "#9189c4", "#8a5bab", "#7a2482")
 )
 
 
