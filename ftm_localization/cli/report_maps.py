@@ -133,8 +133,10 @@ def floor_views(
 
 
 def plan_view(sheet: Sheet, plan: FloorPlan) -> dict[str, Any]:
-    x, y, yaw = plan.origin
+    (x, y, yaw), corners = plan.origin, _plan_corners(plan)
+    is_beyond = (corners.min(axis=0) > sheet.corners[1]) | (corners.max(axis=0) < sheet.corners[0])
     return {
+        "is_elsewhere": is_beyond.any(),
         "url": image_url(plan.picture.shown, plan.picture.is_photo),
         "size": plan.size_m,
         "transform": f"translate({sheet.point((x, y))}) rotate({-math.degrees(yaw)})",

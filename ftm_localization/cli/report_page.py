@@ -44,7 +44,7 @@ def report_page(
     ap_map = _labelled(ap_map)
     fit = residuals(scans, ap_map, tracks_of(smoothed.poses))
     tracking = Tracking.of(live.poses, len(scans))
-    verdict = Verdict.of(ap_map, fit, tracking)
+    verdict = Verdict.of(ap_map, fit, tracking, live.truth)
     sheet = maps.sheet_for(ap_map, smoothed.poses, plans)
     device_rows = _device_rows(scans, ap_map, live.poses)
     start_s = scans[0].stamp_s

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ftm_localization.cli.findings import Finding, findings
 from ftm_localization.cli.quality import Residuals, sure_aps
+from ftm_localization.evaluation import Comparison
 from ftm_localization.model.advice import Trouble, ap_trouble, next_stop, sigma_m, site_advice
 from ftm_localization.model.ap_map import ApMap, ApStatus
 from ftm_localization.model.pose import Pose, TrackingState
 
-MIN_OK_SHARE = 0.8
+MIN_OK_SHARE, MIN_INSIDE_SHARE = 0.8, 0.5
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Tracking:
 class Verdict:
     is_usable: bool
     placed: int
+    unheard: int  # of those, and so not checked by this recording
     expected: int  # every AP known or heard, but for carried ones
     learned_sigma_m: list[float]
     site_notes: list[str]
@@ -41,35 +43,53 @@ class Verdict:
     next_step: str | None
 
     @classmethod
-    def of(cls, ap_map: ApMap, residuals: Residuals, tracking: Tracking) -> Verdict:
-        misfits = _misfits(ap_map, residuals)
+    def of(
+        cls, ap_map: ApMap, residuals: Residuals, tracking: Tracking, truth: Comparison
+    ) -> Verdict:
+        misfits, troubles = _misfits(ap_map, residuals), findings(ap_map)
         sure = [ap for ap in sure_aps(ap_map) if ap not in misfits.particulars]
-        strangers = len(residuals.by_ap.keys() - ap_map.by_bssid.keys())
-        notes, troubles = site_advice(ap_map), findings(ap_map)
-        if tracking.error_m is None and not notes:
-            notes.append("No device could be located. Check that the recording is of this site.")
+        heard, sure_heard = residuals.by_ap.keys(), sum(ap.bssid in residuals.by_ap for ap in sure)
+        strangers = len(heard - ap_map.by_bssid.keys())
+        first_notes = site_advice(ap_map)
+        if tracking.error_m is None:
+            first_notes.append(
+                "No device could be located. That takes a walk among three placed APs, and this "
+                f"map places {sure_heard} of the {len(heard)} in the recording."
+            )
+        last_notes = list(_remarks(strangers, tracking, truth))
         # A wrong place misleads, where a missing one only does not help.
         wrong = [f for f in (troubles.pop(Trouble.SUSPECT, None), misfits) if f and f.particulars]
-        steps = [*notes, *wrong, next_stop(ap_map)]
-        steps += [finding for finding in troubles.values() if not finding.is_harmless]
-        later = []
-        if strangers:
-            later.append(f"APs heard that the map lacks: {strangers}. ftm learn can place them.")
-        if 0 < tracking.ok_share < MIN_OK_SHARE:
-            later.append(
-                f"Tracking was ok for only {tracking.ok_share:.0%} of the scans. Add APs, or "
-                "survey more, where the map of expected accuracy is dark or blank."
-            )
+        unsettled = [finding for finding in troubles.values() if not finding.is_harmless]
+        steps = [*first_notes, *wrong, next_stop(ap_map), *unsettled, *last_notes]
         return cls(
             is_usable=tracking.error_m is not None and len(sure) >= 3,
             placed=len(sure),
+            unheard=len(sure) - sure_heard,
             expected=strangers + sum(not ap.mobile for ap in ap_map.access_points),
             learned_sigma_m=sorted(
                 sigma_m(ap) for ap in sure if ap.covariance and ap.status == ApStatus.LOCATED
             ),
-            site_notes=notes + later,
+            site_notes=first_notes + last_notes,
             findings=[*wrong, *troubles.values()],
-            next_step=next((str(step) for step in (*steps, *later) if step), None),
+            next_step=next((str(step) for step in steps if step), None),
+        )
+
+
+def _remarks(strangers: int, tracking: Tracking, truth: Comparison) -> Iterator[str]:
+    for name, figures in (("learned APs", truth.ap_figures()), ("poses", truth.pose_figures())):
+        inside = figures and figures["inside_95"]
+        if inside is not None and inside < MIN_INSIDE_SHARE:
+            yield (
+                f"The truth is inside the 95% ellipse of only {inside:.0%} of the {name}. Check "
+                "the anchors, and that the truth is in the map's frame, or give --align."
+            )
+            break
+    if strangers:
+        yield f"APs heard that the map lacks: {strangers}. ftm learn can place them."
+    if 0 < tracking.ok_share < MIN_OK_SHARE:
+        yield (
+            f"Tracking was ok for only {tracking.ok_share:.0%} of the scans. Add APs, or survey "
+            "more, where the map of expected accuracy is dark or blank."
         )
 
 

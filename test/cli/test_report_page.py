@@ -8,12 +8,14 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+from PIL import Image
 from support.browser import ODD_NAMES
 
 from ftm_localization.cli.map_summary import map_summary
 from ftm_localization.cli.quality import expected_error_m, mean_excess_m, residuals
 from ftm_localization.cli.report_page import Track, report_page
 from ftm_localization.evaluation import Comparison, tracks_of
+from ftm_localization.formats.floor_plan import FloorPlan, Picture
 from ftm_localization.model.ap_map import ApMap, ApStatus, anchor
 from ftm_localization.model.calibration import Calibration, Device
 from ftm_localization.model.error_model import ErrorModel
@@ -29,7 +31,7 @@ WALK = simulate(SITE, duration_s=5)
 CAMPUS = make_site("campus", 300)
 
 
-def html(run, ap_map, title="walk.csv", tracked=True):
+def html(run, ap_map, title="walk.csv", tracked=True, truth=ApMap(), plans=()):
     """The report of a run that was tracked perfectly, with poses that claim 0.5 m."""
     poses = [
         Pose(stamp_s, device, *pose, np.eye(3) / 8, TrackingState.OK)
@@ -37,8 +39,8 @@ def html(run, ap_map, title="walk.csv", tracked=True):
         for stamp_s, pose in zip(track.stamp_s, track.pose)
         if tracked
     ]
-    track = Track(poses, Comparison.of(ap_map, tracks_of(poses), ApMap(), {}))
-    return report_page(title, run.scans, ap_map, track, track)
+    track = Track(poses, Comparison.of(ap_map, tracks_of(poses), truth, {}))
+    return report_page(title, run.scans, ap_map, track, track, plans)
 
 
 class Page(HTMLParser):
@@ -90,6 +92,16 @@ def test_a_map_that_places_nothing_still_gives_a_page():
     assert "not usable" in page.verdict
     assert "No device could be located" in page.verdict
     assert "APs heard that the map lacks" in page.text
+
+
+def test_a_truth_or_a_plan_in_another_frame_is_pointed_out(tmp_path):
+    ap_map = with_changes(SITE, SITE.unknown, covariance=(0.08, 0, 0.08)).truth
+    picture = Picture(tmp_path, (100, 100), Image.new("RGB", (1, 1)), is_photo=False)
+    for shift_m in (0, 500):
+        plan = FloorPlan(picture, "plan.png", 0.5, (shift_m, 0, 0), None, {})
+        page = Page(WALK, ap_map, truth=make_site(origin=(shift_m, 0)).truth, plans=[plan])
+        assert ("only 0% of the learned APs" in page.verdict) == bool(shift_m)
+        assert ("plan lies outside this map" in page.text) == bool(shift_m)
 
 
 def test_advice_is_given_once_for_a_group_and_a_wrong_survey_comes_first():

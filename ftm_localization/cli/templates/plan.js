@@ -125,20 +125,21 @@ function drawAnchorList() {
     };
     for (const input of row.querySelectorAll("input")) {
       input.value = anchor[input.name] ?? "";
-      input.onchange = () => {
-        if (!input.reportValidity()) return;
-        survey.change(() => (survey.anchor(bssid)[input.name] = valueOf(input)));
+      onTyping(input, (value) => {
+        survey.change(() => (survey.anchor(bssid)[input.name] = value), input);
         drawAllButTheAnchorList();
-      };
+      });
     }
     return row;
   });
   byId("anchors").replaceChildren(...rows);
 }
 
-function valueOf(input) {
-  if (input.type !== "number") return input.value.trim();
-  return input.value === "" ? null : input.valueAsNumber;
+// Acts on each keystroke. Redrawing only as the field is left would swallow the click that leaves it.
+function onTyping(input, take) {
+  const number = () => (input.value === "" ? null : input.valueAsNumber);
+  input.oninput = () => input.checkValidity() && take(input.type === "number" ? number() : input.value.trim());
+  input.onchange = () => input.reportValidity();
 }
 
 // ---- Doing ----
@@ -212,11 +213,10 @@ byId("address-form").onsubmit = (event) => {
 byId("address").oninput = drawHeardList;
 byId("measure").onclick = () => takeTool(tool === "ruler" ? null : "ruler");
 byId("origin").onclick = () => takeTool(tool === "origin" ? null : "origin");
-byId("floor").onchange = ({ target }) => {
-  if (!target.reportValidity()) return;
-  survey.setFloor(valueOf(target));
+onTyping(byId("floor"), (floor) => {
+  survey.setFloor(floor, byId("floor"));
   draw();
-};
+});
 byId("undo").onclick = () => (survey.undo(), putToolDown());
 byId("redo").onclick = () => (survey.redo(), putToolDown());
 

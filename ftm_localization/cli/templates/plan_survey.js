@@ -10,6 +10,7 @@ class Survey {
   state;
   past = [];
   future = [];
+  #lastField = null;
 
   constructor(size, pictureName) {
     this.size = size;
@@ -22,8 +23,10 @@ class Survey {
     };
   }
 
-  // Make one step that can be undone.
-  change(edit) {
+  // Make one step that can be undone. Keystrokes in one field each replace the step before.
+  change(edit, field = null) {
+    if (field && field === this.#lastField) this.state = this.past.pop();
+    this.#lastField = field;
     const before = structuredClone(this.state);
     edit(this.state);
     this.past.push(before);
@@ -32,6 +35,7 @@ class Survey {
 
   undo() {
     if (!this.past.length) return;
+    this.#lastField = null;
     this.future.push(this.state);
     this.state = this.past.pop();
   }
@@ -69,12 +73,11 @@ class Survey {
     });
   }
 
-  setFloor(floor) {
+  setFloor(floor, field) {
     this.change((state) => {
-      for (const anchor of state.anchors)
-        if (anchor.floor === null || (anchor.clicked && anchor.floor === state.floor)) anchor.floor = floor;
+      for (const anchor of state.anchors) anchor.floor ??= floor;
       state.floor = floor;
-    });
+    }, field);
   }
 
   setScale([a, b], metres) {
