@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -78,20 +79,24 @@ def read_floor_plan(path: Path) -> FloorPlan:
 def read_picture(path: Path, negate: bool = False) -> Picture:
     """Read the pixels as they are stored. Like map_server, this ignores a camera's rotation tag."""
     try:
-        with Image.open(path) as image:
-            size, is_photo, shown = image.size, image.format == "JPEG", _on_white(image)
+        with warnings.catch_warnings():  # a scanned A0 sheet is large enough for Pillow to warn
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+            with Image.open(path) as image:
+                size, is_photo, shown = image.size, image.format == "JPEG", _shown(image)
     except UnidentifiedImageError:
         raise InputError("is not a picture: export the plan as PNG or JPEG", path) from None
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"cannot be read: {cause}", path) from None
-    shown.thumbnail((SHOWN_PIXELS, SHOWN_PIXELS))
     return Picture(path, size, ImageOps.invert(shown) if negate else shown, is_photo)
 
 
-def _on_white(image: Image.Image) -> Image.Image:
+def _shown(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):  # 16-bit grey, which a plain conversion would clip to white
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.mode not in ("L", "RGB"):  # palettes and single bits shrink badly
+        image = image.convert("RGBA")
+    image.thumbnail((SHOWN_PIXELS, SHOWN_PIXELS))
     layer = image.convert("RGBA")
     paper = Image.new("RGB", image.size, "white")
     paper.paste(layer, mask=layer)
