@@ -77,7 +77,7 @@ class Verdict:
 
 def _remarks(strangers: int, tracking: Tracking, truth: Comparison) -> Iterator[str]:
     for name, figures in (("learned APs", truth.ap_figures()), ("poses", truth.pose_figures())):
-        inside = figures and figures["inside_95"]
+        inside = figures["inside_95"] if figures else None
         if inside is not None and inside < MIN_INSIDE_SHARE:
             yield (
                 f"The truth is inside the 95% ellipse of only {inside:.0%} of the {name}. Check "
