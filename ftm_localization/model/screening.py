@@ -7,6 +7,7 @@ from collections import Counter
 from enum import Enum
 from typing import NamedTuple
 
+from ftm_localization.model.non_measurements import NonMeasurements
 from ftm_localization.model.scan import RangeStatus, Scan
 
 # An uncalibrated device can read tens of metres short, and no Wi-Fi link reaches further.
@@ -23,6 +24,8 @@ class Rejection(str, Enum):
     ONE_SIDED = "one-sided"
     WILD = "wild"
     IDENTICAL = "identical"
+    FILLER = "filler"
+    FROZEN = "frozen"
     REPEATED = "repeated"
     TOO_MANY_APS = "too many APs"
 
@@ -46,6 +49,8 @@ class RangeScreen:
         self.accepted: Counter[int] = Counter()
         self.rejected: Counter[tuple[int, Rejection]] = Counter()
         self._previous: dict[int, tuple[float, float]] = {}
+        self._non_measurements = NonMeasurements()
+        self._counts_successes = False  # until then, a count of 0 may mean that it is unknown
 
     def readings(self, scan: Scan) -> list[Reading]:
         rows = scan.ranges.tolist()
@@ -59,7 +64,12 @@ class RangeScreen:
                     self.rejected[0, Rejection.TOO_MANY_APS] += 1
                     continue
                 self._previous[bssid] = (math.nan, math.nan)
-            if status != RangeStatus.SUCCESS:
+            attempted, successful = row[6:8]
+            self._counts_successes |= successful > 0
+            odometry = row[11:14] if is_sane(row[11:14]) else None
+            if status != RangeStatus.SUCCESS or (
+                self._counts_successes and attempted and not successful
+            ):
                 self.rejected[bssid, Rejection.FAILED] += 1
             elif not row[10]:
                 self.rejected[bssid, Rejection.ONE_SIDED] += 1
@@ -69,12 +79,15 @@ class RangeScreen:
                 self.rejected[bssid, Rejection.IDENTICAL] += 1
             elif self._previous[bssid] == (stamp_s, range_m):
                 self.rejected[bssid, Rejection.REPEATED] += 1
+            elif self._non_measurements.is_filler(bssid, range_m):
+                self.rejected[bssid, Rejection.FILLER] += 1
+            elif self._non_measurements.is_frozen(bssid, range_m, odometry):
+                self.rejected[bssid, Rejection.FROZEN] += 1
             else:
                 self._previous[bssid] = (stamp_s, range_m)
                 self.accepted[bssid] += 1
                 # A burst with one success reports a deviation of 0, which says nothing.
                 std_m = std_m if 0.0 < std_m < MAX_RANGE_M else math.nan
-                odometry = row[11:14] if is_sane(row[11:14]) else None
                 reference = row[14:17] if is_sane(row[14:16]) else None
                 passed.append(
                     Reading(stamp_s, bssid, range_m, std_m, rssi_dbm, odometry, reference)

@@ -53,8 +53,10 @@ def test_spikes_are_counted_and_harm_nothing_even_in_the_first_scan(clean):
 def test_a_negative_range_close_to_an_ap_is_used():
     level = HALL.with_ap(FIRST.bssid, z=PHONE.height_m)
     run = simulate(level, [replace(PHONE, route=[FIRST.position])], 10)
+    below_zero_m = iter(np.linspace(-0.41, -0.39, len(run.scans)))  # one value alone is frozen
     near = edited(
-        run.scans, range_m=lambda r: np.where(r["bssid"] == FIRST_NUMBER, -0.4, r["range_m"])
+        run.scans,
+        range_m=lambda r: np.where(r["bssid"] == FIRST_NUMBER, next(below_zero_m), r["range_m"]),
     )
     deaf = [replace(s, ranges=s.ranges[s.ranges["bssid"] != FIRST_NUMBER]) for s in run.scans]
     with_it, without = (follow(tracker_for(PHONE, map_of(level)), run, s) for s in (near, deaf))
