@@ -15,7 +15,18 @@ from typing import NoReturn
 from ftm_localization.cli.text import printable
 from ftm_localization.errors import BAD_INPUT, NO_RESULT, FtmError, NoResultError
 
-VERBS = ("learn", "locate", "replay", "report", "convert", "simulate", "evaluate", "send", "demo")
+VERBS = (
+    "learn",
+    "locate",
+    "replay",
+    "report",
+    "convert",
+    "simulate",
+    "evaluate",
+    "pair",
+    "send",
+    "demo",
+)
 _SIGNALLED = 128  # shells add the signal's number to this
 
 

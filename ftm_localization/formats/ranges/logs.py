@@ -13,7 +13,7 @@ from ftm_localization.formats.ranges.android_logs import WifiRttScanReader, Wifi
 from ftm_localization.formats.ranges.esp import EspReader
 from ftm_localization.formats.ranges.intel import IntelReader
 from ftm_localization.formats.ranges.iw import IwReader
-from ftm_localization.formats.ranges.phone import PhoneReader
+from ftm_localization.formats.ranges.phone_log import PhoneReader
 from ftm_localization.formats.ranges.ranges_csv import RangesReader
 from ftm_localization.formats.ranges.rounds import scans_of
 from ftm_localization.formats.ranges.rows import (
@@ -32,7 +32,7 @@ from ftm_localization.formats.text import (
     numbered_lines,
     open_text,
 )
-from ftm_localization.model.scan import Scan, blank_ranges
+from ftm_localization.model.scan import Scan
 
 # In the order in which they are tried: the apps' headers also hold a time, a BSSID and a range.
 READERS: dict[str, Callable[[], RowReader]] = {
@@ -121,8 +121,8 @@ class LogParser:
             rows = self._log.read(line.lstrip("\ufeff").rstrip("\r\n"), self._line)
             reader = self._log.reader
             if reader and reader.silent:
-                (device, stamp_s), reader.silent = reader.silent, None
-                return [Scan(device, stamp_s, blank_ranges(0))]
+                empty, reader.silent = reader.silent, None
+                return [empty]
             if reader and reader.round_is_over:
                 return self._close(rows)
             return self._extend(rows) if len(rows) else []

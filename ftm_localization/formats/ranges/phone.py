@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from ftm_localization.errors import InputError
 from ftm_localization.formats.limits import device_name
-from ftm_localization.formats.ranges.rows import LineReader, Row
+from ftm_localization.formats.ranges.rows import Row
 from ftm_localization.model.bssid import bssid_number, bssid_text
 from ftm_localization.model.scan import RangeStatus, Scan
-from ftm_localization.model.screening import MAX_APS, MAX_MAGNITUDE
+from ftm_localization.model.screening import MAX_MAGNITUDE
 from ftm_localization.model.steps import STEP_LENGTH_M, Step
 
 VERSION = 1
@@ -161,43 +160,6 @@ def _text(record: dict[str, Any], key: str) -> str:
     if not isinstance(value, str | None):
         raise InputError(f'"{key}" must be text')
     return value or ""
-
-
-class CachedResults:
-    """Drops the results that 802.11az delivers again with their old timestamp."""
-
-    def __init__(self) -> None:
-        self._last: dict[tuple[str, int], tuple[float, float]] = {}
-
-    def fresh(self, rows: Iterable[Row]) -> list[Row]:
-        kept = []
-        for row in rows:
-            if row.status == RangeStatus.SUCCESS:
-                key, result = (row.device, row.bssid), (row.stamp_s, row.range_m)
-                previous = self._last.pop(key, None)
-                self._last[key] = result
-                if len(self._last) > MAX_APS:
-                    del self._last[next(iter(self._last))]
-                if previous == result:
-                    continue
-            kept.append(row)
-        return kept
-
-
-class PhoneReader(LineReader):
-    def __init__(self) -> None:
-        self._cached = CachedResults()
-
-    def recognizes(self, line: str) -> bool:
-        return line.lstrip().startswith("{")
-
-    def results(self, line: str) -> list[Row]:
-        if not line.strip():
-            return []
-        parsed = parse_phone_line(line)
-        rows = self._cached.fresh(parsed.rows)
-        self.silent = None if rows else (parsed.device, parsed.sent_s)
-        return rows
 
 
 def phone_line(scan: Scan, sent_s: float | None = None, secret: str = "") -> str:

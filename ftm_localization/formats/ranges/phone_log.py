@@ -68,7 +68,7 @@ class PhoneReader(RowReader):
                 with located(None, number):
                     lines.append(parse_phone_line(line))
         rows = self._rows(lines)
-        self.silent = (lines[-1].device, lines[-1].stamp_s) if lines and not len(rows) else None
+        self.silent = self._empty_scan(lines[-1]) if lines and not len(rows) else None
         return rows
 
     def scans(self, line: PhoneLine) -> list[Scan]:

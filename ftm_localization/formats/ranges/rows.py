@@ -13,7 +13,7 @@ import numpy as np
 from ftm_localization.errors import InputError
 from ftm_localization.formats.tables.table import Columns, Table
 from ftm_localization.model.arrays import Floats, Ints, Records
-from ftm_localization.model.scan import DEFAULT_DEVICE, RANGE_DTYPE, RangeStatus, blank_ranges
+from ftm_localization.model.scan import DEFAULT_DEVICE, RANGE_DTYPE, RangeStatus, Scan, blank_ranges
 from ftm_localization.model.screening import MAX_MAGNITUDE
 
 # Columns that a scan takes from the last of its rows that has a value.
@@ -108,7 +108,7 @@ class RowReader(ABC):
 
     boot_clock = False  # whether its times start again when the device reboots
     round_is_over = False  # whether the last line ended a round of ranging
-    silent: tuple[str, float] | None = None  # who said in the last line that it heard nothing, when
+    silent: Scan | None = None  # the empty scan of a last line that said it heard nothing
 
     @property
     def time_unit_is_stated(self) -> bool:
