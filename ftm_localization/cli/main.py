@@ -16,6 +16,7 @@ from ftm_localization.cli.text import printable
 from ftm_localization.errors import BAD_INPUT, NO_RESULT, FtmError, NoResultError
 
 VERBS = (
+    "plan",
     "learn",
     "locate",
     "replay",

@@ -56,7 +56,7 @@ def check_results(
     results: Sequence[tuple[Path | None, Kind]], inputs: Iterable[Path | str | None] = ()
 ) -> None:
     """Find out before the long work that each result can be written, and will destroy nothing."""
-    check_outputs([path for path, _ in results], inputs)
+    _check_places([path for path, _ in results], inputs)
     for path, kind in results:
         if path:
             _check_replaceable(path, kind)
@@ -75,7 +75,7 @@ def _check_replaceable(path: Path, kind: Kind) -> None:
             WriteLock(path).release()
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
+def _check_places(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
     """Refuse output files that are inputs, parts of one, each other, or cannot be written."""
     sources = [Path(path).resolve() for path in inputs if path and Path(path).exists()]
     seen = set()
@@ -96,7 +96,3 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | 
             tempfile.TemporaryFile(dir=folder).close()
         except OSError as error:
             raise FtmError(f"{output}: cannot write in {folder}: {error.strerror}") from None
-
-
-def check_map_output(output: Path) -> None:
-    _check_replaceable(output, MAP)
