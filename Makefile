@@ -16,7 +16,7 @@ NODES := $(DONE)/package $(DONE)/tf2_msgs $(DONE)/ftm_msgs
 run_all = status=0; for script in benchmarks/$(1)_*.py; do \
 	$(BIN)/python -m benchmarks.$$(basename $$script .py) || status=1; done; exit $$status
 
-.PHONY: setup demo test lint soak bench
+.PHONY: setup demo test lint soak bench app test-app
 .NOTPARALLEL:
 
 setup: $(NODES) $(DONE)/test.txt
@@ -31,6 +31,14 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Only these two need Java.
+app:
+	@android/build.sh
+
+test-app: app setup
+	mvn --batch-mode --no-transfer-progress --file android --activate-profiles tests test
+	FTM_APP=1 $(BIN)/pytest test/ros/test_app.py
 
 soak: setup
 	@$(call run_all,soak)
