@@ -46,7 +46,7 @@ class Network(threading.Thread):
 
     def _carry(self, phone):
         with socket.create_connection(("127.0.0.1", self.driver_port)) as driver:
-            while self.losing != "everything":
+            while self.losing != "the connection":
                 for end in select.select([phone, driver], [], [], 0.05)[0]:
                     if not (data := end.recv(1 << 16)):
                         return
@@ -55,6 +55,7 @@ class Network(threading.Thread):
                         self.lost_bytes += len(data)
                     else:
                         (driver if end is phone else phone).sendall(data)
+        self.losing = None
 
 
 @pytest.fixture(scope="module")
@@ -114,9 +115,8 @@ def test_each_range_arrives_once_at_its_true_time(graph, pairing, start_app, tmp
         walk_on()
         network.lost_bytes, network.losing = 0, lost
         graph.until(lambda: network.lost_bytes)
-        breaks, network.losing = app.output.count("connection broke"), "everything"
-        graph.until(lambda breaks=breaks: app.output.count("connection broke") > breaks)
-        network.losing = None
+        network.losing = "the connection"
+        graph.until(lambda: network.losing is None)
     walk_on()
     assert driver.stop() == 0
     start_driver()
