@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from typing import TypeVar
 
 from ftm_localization.learning.learner import Learner
 from ftm_localization.learning.settings import LearnerSettings
@@ -11,9 +13,12 @@ from ftm_localization.model.pose import Pose
 from ftm_localization.model.scan import Scan
 from ftm_localization.tracking.fleet import Trackers
 from ftm_localization.tracking.settings import TrackerSettings
+from ftm_localization.tracking.smoother import runs_of, smoothed
 
 Progress = Callable[[float], None]  # is told the share of the scans that is done
 PROGRESS_STEPS = 200
+
+_Item = TypeVar("_Item")
 
 
 def learn(
@@ -34,8 +39,17 @@ def locate(
     ap_map: ApMap,
     settings: TrackerSettings = TrackerSettings(),
     progress: Progress | None = None,
+    *,
+    smooth: bool = False,
 ) -> list[Pose]:
-    """Track every device on a fixed map. No pose depends on a later scan."""
+    """Track every device on a fixed map. A pose depends on later scans only with `smooth`."""
+    if smooth:
+        runs = runs_of(scans)
+        poses = chain.from_iterable(
+            smoothed([scans[i] for i in run], ap_map, settings) for run in runs
+        )
+        by_scan = dict(zip(_reported(list(chain(*runs)), progress), poses))
+        return [pose for index in range(len(scans)) if (pose := by_scan.get(index))]
     trackers = Trackers(settings)
     trackers.set_map(ap_map)
     return [pose for scan in _reported(scans, progress) if (pose := trackers.update(scan))]
@@ -69,7 +83,7 @@ def _solved(learner: Learner, final: bool) -> ApMap:
     return learner.map
 
 
-def _reported(scans: Sequence[Scan], progress: Progress | None) -> Iterator[Scan]:
+def _reported(scans: Sequence[_Item], progress: Progress | None) -> Iterator[_Item]:
     stride = 1 + len(scans) // PROGRESS_STEPS
     for start in range(0, len(scans), stride):
         yield from scans[start : start + stride]

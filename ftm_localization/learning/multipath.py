@@ -75,6 +75,7 @@ def learn_multipath(
         mean_m,
         np.sqrt(square_m2 - mean_m**2 + prior_m2 * PRIOR_VISITS / visits),
         visits / (visits + HALF_SUPPORT_VISITS) / (1 + track_m2 / HALF_SUPPORT_SIGMA_M**2),
+        np.sqrt(track_m2),
     )
 
 

@@ -15,9 +15,11 @@ from ftm_localization.model.arrays import Floats, Ints
 MAX_ENTRIES = 45_000
 # Cells are packed as 16-bit steps from the layer's corner.
 MAX_SPAN_CELLS = 2**16 - 1
+# For a layer that does not say: between a robot's track and a walker's.
+UNKNOWN_TRACK_SIGMA_M = 0.5
 
-_Cells = dict[tuple[int, int], tuple[float, float, float]]
-_NO_DATA = (0.0, 0.0, 0.0)
+_Cells = dict[tuple[int, int], tuple[float, float, float, float]]
+_NO_DATA = (0.0, 0.0, 0.0, 0.0)
 
 
 class Excess(NamedTuple):
@@ -53,7 +55,7 @@ class MultipathLayer:
             ((i, j + 1), (1 - right) * up),
             ((i + 1, j + 1), right * up),
         ):
-            excess_m, spread_m, weight = cells.get(corner, _NO_DATA)
+            excess_m, spread_m, weight, _ = cells.get(corner, _NO_DATA)
             weight *= nearness
             support += weight
             first_m += weight * excess_m
@@ -63,15 +65,22 @@ class MultipathLayer:
         mean_m = first_m / support
         return Excess(mean_m, math.fabs(second_m2 / support - mean_m * mean_m), support)
 
+    def track_variance_m2(self, bssid: int, x: float, y: float) -> float:
+        """How unsure the learner's track was in this cell, as far as the layer is relied on."""
+        cell = math.floor(x / self.cell_size_m), math.floor(y / self.cell_size_m)
+        _, _, support, sigma_m = self._cells_of(bssid).get(cell, _NO_DATA)
+        return support * sigma_m**2
+
     def _cells_of(self, bssid: int) -> _Cells:
         """Index an AP when it is first asked for, so that a new layer costs nothing up front."""
         if bssid not in self._index:
             own = slice(
                 *np.searchsorted(self.bssid, np.array([bssid, bssid + 1], self.bssid.dtype))
             )
-            values = (
-                column[own].tolist() for column in (self.excess_m, self.spread_m, self.support)
-            )
+            unknown_m = np.broadcast_to(UNKNOWN_TRACK_SIGMA_M, self.bssid.shape)
+            track_m = unknown_m if self.track_sigma_m is None else self.track_sigma_m
+            columns = self.excess_m, self.spread_m, self.support, track_m
+            values = (column[own].tolist() for column in columns)
             self._index[bssid] = dict(zip(zip(*self.cell[own].T.tolist()), zip(*values)))
         return self._index[bssid]
 

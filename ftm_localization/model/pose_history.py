@@ -8,8 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ftm_localization.model.arrays import Floats, Ints, Mask
-from ftm_localization.model.motion import MAX_SPEED_M_S as MAX_SPEED_M_S
-from ftm_localization.model.motion import MAX_TURN_RAD_S as MAX_TURN_RAD_S
 from ftm_localization.model.motion import is_jump
 from ftm_localization.model.pose import PoseSeries
 from ftm_localization.model.screening import MAX_MAGNITUDE

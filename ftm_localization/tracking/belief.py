@@ -1,10 +1,10 @@
 """One Gaussian belief about a device: the EKF's state and its linear steps.
 
-Points and vectors on the floor are complex numbers. The antenna moves by `shift * rate`:
-- without odometry, the shift is a time and the rate is the velocity;
-- with odometry, the shift is the antenna's step in the odometry frame and the rate is
-  exp(i * the yaw of map -> odom), times the odometry's scale.
-Both are linear in the state, so an unknown heading is just a rate of zero with a wide variance.
+Points and vectors on the floor are complex numbers. The antenna moves:
+- without odometry, by a time times the velocity;
+- with odometry, by its step in the odometry frame times the rotation, which is
+  exp(i * the yaw of map -> odom) times the odometry's scale.
+Both are linear in the state, so an unknown heading is just a rotation of zero with a wide variance.
 """
 
 from __future__ import annotations
@@ -22,16 +22,19 @@ SLOTS = 12
 
 # The variance of an angle that could be anything.
 UNKNOWN_YAW_RAD2 = math.pi**2 / 3
+# Below this variance the heading is known well enough to tell the rotation's length from its angle.
+ROUGH_YAW_RAD2 = 0.3
 
-X, Y, RATE_X, RATE_Y, OFFSET, SCALE, CURVE = range(7)
+# The clone is a copy of the position at the last odometry pose, which the next one is relative to.
+POSITION, VELOCITY, ROTATION, CLONE = (slice(first, first + 2) for first in range(0, 8, 2))
+MOTION = slice(0, CLONE.stop)
+OFFSET, SCALE, CURVE = range(MOTION.stop, MOTION.stop + 3)
+CALIBRATION = slice(OFFSET, CURVE + 1)
 # For each slot, the error that belongs to the place (m), and one that lasts from place to place,
 # such as that of the AP's own position (in standard deviations).
 LOCAL = CURVE + 1
 LASTING = LOCAL + SLOTS
 SIZE = LASTING + SLOTS
-
-POSITION, RATE = slice(X, Y + 1), slice(RATE_X, RATE_Y + 1)
-MOTION, CALIBRATION = slice(X, RATE_Y + 1), slice(OFFSET, CURVE + 1)
 
 
 @dataclass(slots=True, eq=False)
@@ -41,26 +44,38 @@ class Belief:
 
     @classmethod
     def blank(cls) -> Belief:
-        return cls(np.zeros(SIZE), np.diag((np.arange(SIZE) >= LASTING).astype(float)))
+        """With an unknown rotation: a unit vector that may point anywhere."""
+        variances = np.zeros(SIZE)
+        variances[ROTATION], variances[LASTING:] = 0.5, 1.0
+        return cls(np.zeros(SIZE), np.diag(variances))
+
+    def vector(self, part: slice) -> complex:
+        return complex(self.mean.item(part.start), self.mean.item(part.start + 1))
 
     @property
     def position(self) -> complex:
-        return complex(self.mean.item(X), self.mean.item(Y))
+        return self.vector(POSITION)
 
     @property
-    def rate(self) -> complex:
-        return complex(self.mean.item(RATE_X), self.mean.item(RATE_Y))
+    def velocity(self) -> complex:
+        return self.vector(VELOCITY)
+
+    @property
+    def rotation(self) -> complex:
+        return self.vector(ROTATION)
 
     @property
     def position_variance_m2(self) -> float:
-        return self.covariance.item(X, X) + self.covariance.item(Y, Y)
+        return self.covariance.item(0, 0) + self.covariance.item(1, 1)
 
-    @property
-    def yaw_variance_rad2(self) -> float:
-        """Of the rate's angle."""
-        rate, item = self.rate, self.covariance.item
-        across = variance_along(1j * rate, item(2, 2), item(2, 3), item(3, 3))
-        size = abs(rate) ** 4
+    def variance_along(self, part: slice, direction: complex) -> float:
+        x, y, item = part.start, part.start + 1, self.covariance.item
+        return variance_along(direction, item(x, x), item(x, y), item(y, y))
+
+    def angle_variance_rad2(self, part: slice) -> float:
+        """Of the direction of the velocity or the rotation."""
+        vector = self.vector(part)
+        across, size = self.variance_along(part, 1j * vector), abs(vector) ** 4
         return across / size if across < UNKNOWN_YAW_RAD2 * size else UNKNOWN_YAW_RAD2
 
     def restart(self, part: slice, mean: Floats | list[float], covariance: Floats) -> None:
@@ -70,13 +85,19 @@ class Belief:
         self.covariance[part, part] = covariance
 
     def transform(self, matrix: Floats, noise: Floats) -> None:
-        """Predict the position and the rate through a (4, 4) matrix."""
-        self.mean[MOTION] = matrix.dot(self.mean[MOTION])
-        rows = matrix.dot(self.covariance[MOTION])
-        corner = rows[:, MOTION].dot(matrix.T) + noise
-        rows[:, MOTION] = 0.5 * (corner + corner.T)
-        self.covariance[MOTION] = rows
-        self.covariance[:, MOTION] = rows.T
+        """Predict the first states through a square matrix."""
+        part = slice(len(matrix))
+        self.mean[part] = matrix.dot(self.mean[part])
+        rows = matrix.dot(self.covariance[part])
+        corner = rows[:, part].dot(matrix.T) + noise
+        rows[:, part] = 0.5 * (corner + corner.T)
+        self.covariance[part] = rows
+        self.covariance[:, part] = rows.T
+
+    def clone_position(self) -> None:
+        self.mean[CLONE] = self.mean[POSITION]
+        self.covariance[CLONE] = self.covariance[POSITION]
+        self.covariance[:, CLONE] = self.covariance[:, POSITION]
 
     def fade_lasting_errors(self, kept: float) -> None:
         """One step of a Gauss-Markov process of unit variance."""
@@ -89,21 +110,20 @@ class Belief:
         self.covariance.reshape(-1)[:: SIZE + 1][part] += variances
 
     def turn(self, angle: float, variance_rad2: float) -> None:
-        """Turn the rate by an uncertain angle. A wide one leaves it zero: heading unknown."""
+        """Turn the rotation by an uncertain angle. A wide one leaves it zero: heading unknown."""
         kept = math.exp(-0.5 * variance_rad2)
         lost = 1 - kept * kept
-        matrix, noise = np.eye(4), np.zeros((4, 4))
-        matrix[RATE, RATE] = as_matrix(cmath.rect(kept, angle))
-        axes = np.array(as_matrix(cmath.rect(1.0, cmath.phase(self.rate) + angle)))
-        noise[RATE, RATE] = axes @ np.diag([lost * lost, lost * (2 - lost)]) @ axes.T / 2
+        matrix, noise = np.eye(ROTATION.stop), np.zeros((ROTATION.stop, ROTATION.stop))
+        matrix[ROTATION, ROTATION] = as_matrix(cmath.rect(kept, angle))
+        axes = np.array(as_matrix(cmath.rect(1.0, cmath.phase(self.rotation) + angle)))
+        noise[ROTATION, ROTATION] = axes @ np.diag([lost * lost, lost * (2 - lost)]) @ axes.T / 2
         self.transform(matrix, noise)
 
-    def observe_rate(self, direction: complex, innovation: float, variance: float) -> None:
-        """A Kalman update on the rate's component along a unit direction."""
-        row = np.array([direction.real, direction.imag])
-        cross = row.dot(self.covariance[RATE])
-        gain = cross / (row.dot(cross[RATE]) + variance)
-        self.mean += gain * innovation
+    def observe(self, part: slice, row: Floats, value: float, variance: float) -> None:
+        """A Kalman update on a linear function of a part of the state."""
+        cross = row.dot(self.covariance[part])
+        gain = cross / (row.dot(cross[part]) + variance)
+        self.mean += gain * (value - row.dot(self.mean[part]))
         self.covariance -= gain[:, None] * cross
 
 

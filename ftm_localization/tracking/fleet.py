@@ -33,9 +33,10 @@ class Trackers:
                 self.refused += 1
                 return None
         driven = scan.odometry is not None if self._use_odometry is None else self._use_odometry
-        if tracker is None or (driven and not tracker.use_odometry):
+        if tracker is None:
             tracker = self.by_device[scan.device] = Tracker(scan.device, self._settings, driven)
             tracker.set_map(self._map)
+        tracker.use_odometry |= driven
         self._heard_s[scan.device] = scan.stamp_s
         return tracker.update(scan)
 

@@ -24,7 +24,7 @@ Explanation = tuple[float, float, float, float]
 # error, its second moment, and its moment with the pull.
 Sums = tuple[float, float, float, float, float, float]
 
-_LEAST_EXPONENT = -50.0  # keeps every weight above zero
+_MIN_EXPONENT = -50.0  # keeps every weight above zero
 
 
 class Projection(NamedTuple):
@@ -52,7 +52,7 @@ def weigh(
         precision = 1 / (rest_m2 + shared_m2 + cross_m2 + white_m2)
         pull = (error_m - prior_m) * precision
         exponent = -0.5 * pull * (error_m - prior_m)
-        weight = math.exp(exponent if exponent > _LEAST_EXPONENT else _LEAST_EXPONENT)
+        weight = math.exp(exponent if exponent > _MIN_EXPONENT else _MIN_EXPONENT)
         weight *= share * math.sqrt(precision / math.tau)
         new_m = prior_m + cross_m2 * pull
         total += weight

@@ -7,23 +7,30 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ftm_localization.model.arrays import Floats, Ints
-from ftm_localization.model.scatter import LEAST_JUMPS, MAX_JUMP_M, NEAR_S, SMOOTH_SHARE, off_line_m
+from ftm_localization.model.arrays import Floats
+from ftm_localization.model.scatter import (
+    BY_ROUGHNESS,
+    LEAST_JUMPS,
+    MAX_JUMP_M,
+    MIN_SMOOTH_M,
+    NEAR_S,
+    SMOOTH_SHARE,
+    UNKNOWN_ROUGHNESS,
+    off_line_m,
+)
 from ftm_localization.model.screening import Reading
 
 # The scatter is a running mean over about this many ranges.
 MEMORY = 12
 # The smooth scatter is a running quantile. It starts at a noisy radio's, and its steps shrink from
-# the first to the least. Below the floor a device is merely standing still.
-FIRST_SMOOTH_M, LEAST_SMOOTH_M = 0.6, 0.27
-FIRST_STEP, STEP_DECAY, LEAST_STEP = 0.25, 0.98, 0.02
+# the first to the least.
+FIRST_SMOOTH_M, RESOLUTION_M = 0.6, 0.01
+FIRST_STEP, STEP_DECAY, MIN_STEP = 0.25, 0.98, 0.02
 # Roughness is scatter over smooth scatter. Its grades are even steps of its logarithm.
-UNGRADED, GRADES, LEAST_ROUGHNESS, GRADE_STEP = 0, 16, 0.6, 0.18
-# The usual roughness of a direct path, what a metre of delay adds, and the spread of its logarithm.
-DIRECT_ROUGHNESS, ROUGHNESS_PER_DELAY_M, LOG_SPREAD = 1.15, 0.3, 0.42
-# Floors under that likelihood. A direct path is rough only while it remembers being blocked, but a
-# long range is often smooth: one steady reflection, or an AP that was moved.
-ROUGHER_FLOOR, SMOOTHER_FLOOR = 0.01, 0.2
+UNGRADED, GRADES, MIN_ROUGHNESS, GRADE_STEP = 0, 16, 0.6, 0.18
+# Floors under a delay's likelihood, against the likeliest. A smooth series may be one steady
+# reflection, but a direct path is rough only while it remembers being blocked.
+SMOOTH_FLOOR, ROUGH_FLOOR = 0.3, 0.03
 
 
 @dataclass(slots=True)
@@ -52,7 +59,7 @@ class Roughness:
 
     def __init__(self) -> None:
         self._series: dict[int, _Series] = {}
-        self._smooth_m, self._step = FIRST_SMOOTH_M, FIRST_STEP
+        self.smooth_m, self._step = FIRST_SMOOTH_M, FIRST_STEP
 
     def grade(self, view: int, reading: Reading) -> int:
         """Take in a range, and grade its AP: higher is rougher."""
@@ -63,18 +70,20 @@ class Roughness:
         series.add(reading)
         if series.jumps < LEAST_JUMPS:
             return UNGRADED
-        roughness = series.scatter_m / self._smooth_m
-        self._step = max(STEP_DECAY * self._step, LEAST_STEP)
-        growth = 1 + self._step * (SMOOTH_SHARE - (roughness < 1))
-        self._smooth_m = max(growth * self._smooth_m, LEAST_SMOOTH_M)
-        steps = math.log(max(roughness / LEAST_ROUGHNESS, 1.0)) / GRADE_STEP
+        roughness = series.scatter_m / max(self.smooth_m, MIN_SMOOTH_M)
+        self._step = max(STEP_DECAY * self._step, MIN_STEP)
+        growth = 1 + self._step * (SMOOTH_SHARE - (series.scatter_m < self.smooth_m))
+        self.smooth_m = max(growth * self.smooth_m, RESOLUTION_M)
+        steps = math.log(max(roughness / MIN_ROUGHNESS, 1.0)) / GRADE_STEP
         return min(1 + int(steps), GRADES - 1)
 
 
-def likelihood_of(grade: Ints, delay_m: Floats) -> Floats:
-    """How well each delay explains each grade, up to a factor for each grade."""
-    log_roughness = math.log(LEAST_ROUGHNESS) + (grade - 0.5) * GRADE_STEP
-    usual = np.hypot(DIRECT_ROUGHNESS, ROUGHNESS_PER_DELAY_M * delay_m)
-    sigmas = (log_roughness - np.log(usual)) / LOG_SPREAD
-    floor = np.where(sigmas > 0, ROUGHER_FLOOR, SMOOTHER_FLOOR)
-    return np.where(grade == UNGRADED, 1.0, np.maximum(np.exp(-0.5 * sigmas**2), floor))
+def likelihoods(delay_m: Floats) -> Floats:
+    """How well each delay explains each grade, (delays, GRADES), up to a factor for each grade."""
+    roughness = MIN_ROUGHNESS * np.exp((np.arange(GRADES) - 0.5) * GRADE_STEP)
+    roughness[UNGRADED] = UNKNOWN_ROUGHNESS
+    share = BY_ROUGHNESS.mixture(roughness, np.full(GRADES, math.nan)).share
+    odds = share / share[:, [UNGRADED]]
+    odds = np.column_stack([np.interp(delay_m, BY_ROUGHNESS.delay_m, column) for column in odds.T])
+    floor = np.where(roughness < UNKNOWN_ROUGHNESS, SMOOTH_FLOOR, ROUGH_FLOOR)
+    return np.asarray(np.maximum(odds / odds.max(axis=0), floor))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ftm_localization.model.arrays import Floats
 from ftm_localization.model.error_model import GARBAGE_DENSITY_PER_M
-from ftm_localization.tracking.sightings import Sighting
+from ftm_localization.tracking.measurements import Measurement
 from ftm_localization.tracking.site import Site
 
 # The shortest ranges are the likeliest to be direct, so their circles are the ones crossed.
@@ -27,7 +27,7 @@ NEAREST_AP_M = 12.0
 Points = NDArray[np.complex128]
 
 
-class Place(NamedTuple):
+class Candidate(NamedTuple):
     position: complex
     offset_m: float  # that all the ranges share
     score: float  # the log likelihood of the ranges, plus the log prior
@@ -37,9 +37,11 @@ class Place(NamedTuple):
 class Search:
     """Scores places by one range to each AP, as if their errors were independent."""
 
-    def __init__(self, sightings: list[Sighting], site: Site, scale_sigma: float = 0.0) -> None:
-        """The sightings come best first, and `scale_sigma` is how far their scale may be off."""
-        landmarks = [s.landmark for s in sightings]
+    def __init__(
+        self, measurements: list[Measurement], site: Site, scale_sigma: float = 0.0
+    ) -> None:
+        """The measurements come best first, and `scale_sigma` is how far their scale may be off."""
+        landmarks = [s.landmark for s in measurements]
         self._site, self._scale_sigma = site, scale_sigma
         self._centre = np.array([ap.position for ap in landmarks])
         self._alternative = np.array(
@@ -47,14 +49,14 @@ class Search:
         )
         self._range_m, rise_m, self._slack_m2, xx, _, yy = np.array(
             [
-                (s.range_m, s.rise_m, s.slack_m2 + s.reported_m2, *s.landmark.covariance)
-                for s in sightings
+                (s.range_m, s.rise_m, s.shift.variance_m2 + s.reported_m2, *s.landmark.covariance)
+                for s in measurements
             ]
         ).T
         self._rise_m2 = rise_m**2
         self._slack_m2 += CROSSING_VARIANCE_M2 + 0.5 * (xx + yy)
 
-    def places(self, count: int, offset_sigma_m: float = 0.0) -> list[Place]:
+    def places(self, count: int, offset_sigma_m: float = 0.0) -> list[Candidate]:
         """The best distinct crossings of two circles, over the offsets that ranges may share."""
         reach_m = OFFSET_SIGMAS * offset_sigma_m
         steps = min(int(reach_m / OFFSET_STEP_M), MAX_OFFSET_STEPS)
@@ -67,10 +69,12 @@ class Search:
             nearest_m = np.abs(position[:, None] - self._centre).min(axis=1)
             log_prior -= 0.5 * ((offset_m / offset_sigma_m) ** 2 + (nearest_m / NEAREST_AP_M) ** 2)
         score = self.score(position, offset_m) + log_prior
-        found: list[Place] = []
+        found: list[Candidate] = []
         while len(found) < count and np.isfinite(score[best := int(score.argmax())]):
             found.append(
-                Place(position.item(best), *(c.item(best) for c in (offset_m, score, log_prior)))
+                Candidate(
+                    position.item(best), *(c.item(best) for c in (offset_m, score, log_prior))
+                )
             )
             score[np.abs(position - position[best]) < DISTINCT_M] = -np.inf
         return found

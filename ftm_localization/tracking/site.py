@@ -12,7 +12,7 @@ from ftm_localization.model.arrays import Floats
 from ftm_localization.model.bssid import bssid_number, bssid_text
 from ftm_localization.model.error_model import ErrorModel, Mixture
 from ftm_localization.tracking.belief import variance_along
-from ftm_localization.tracking.roughness import GRADES, UNGRADED, likelihood_of
+from ftm_localization.tracking.roughness import GRADES, UNGRADED, likelihoods
 
 # A tape measure on a floor plan.
 SURVEY_VARIANCE_M2 = 0.1**2
@@ -25,12 +25,17 @@ SAME_SPOT_M = 1.0
 # A long range that is wrongly taken as direct drags the pose for as long as its delay lasts, while
 # one that is wrongly doubted costs little. So the odds of a delay are raised with the square of the
 # distance, for delays well over TILT_M in full.
-CAUTION_M, CAUTION_LIMIT_M, TILT_M = 4.5, 30.0, 4.0
+CAUTION_M, CAUTION_LIMIT_M, TILT_M = 4.5, 30.0, 2.5
 # A learned model was fitted to its own track, and so understates the noise. The filter starts from
 # no less than this, and lowers it where the ranges bear that out.
-LEAST_DIRECT_M2 = 0.65**2
+MIN_DIRECT_M2 = 0.65**2
 # Error models are level well before this distance.
 FAR_M = 100
+# A precise radio tells near reflections from the direct path, so its short delays shrink with its
+# noise. Those well over this are detours round walls, and stay.
+DETOUR_M = 6.0
+# Tables are kept for this many scales of the noise in each doubling.
+SCALES_PER_OCTAVE = 4
 _USABLE = (ApStatus.ANCHOR, ApStatus.SUSPECT, ApStatus.LOCATED, ApStatus.AMBIGUOUS)
 
 
@@ -44,6 +49,7 @@ class Landmark(NamedTuple):
     covariance: tuple[float, float, float]
     offset_m: float
     alternative: complex | None
+    sure: bool  # not ambiguous
 
     @property
     def overall_variance_m2(self) -> float:
@@ -62,7 +68,7 @@ class Landmark(NamedTuple):
         return along_m2, OTHER_PLACE_CHANCE * (abs(antenna - self.alternative) - flat_m) ** 2
 
 
-class Rung(NamedTuple):
+class Component(NamedTuple):
     """One Gaussian of a range's error."""
 
     share: float
@@ -79,23 +85,31 @@ class Site:
         self._positions = np.array([complex(*ap.position) for ap in self._usable if ap.position])
         self._landmarks: dict[int, Landmark | None] = {}
         self._mixture = _cautious(ap_map.error_model)
-        self._ladders: dict[int, tuple[float, list[Rung]]] = {}
+        self._components: dict[tuple[int, int], tuple[float, list[Component]]] = {}
+
+    @property
+    def has_landmarks(self) -> bool:
+        return bool(self._usable)
 
     def landmark(self, bssid: int) -> Landmark | None:
         if bssid not in self._landmarks:
             self._landmarks[bssid] = self._find(bssid)
         return self._landmarks[bssid]
 
-    def ladder(self, distance_m: float, grade: int) -> tuple[float, list[Rung]]:
+    def components(
+        self, distance_m: float, grade: int, scale: float = 1.0
+    ) -> tuple[float, list[Component]]:
         """The direct path's variance, and the delays that come on top of it."""
         column = (int(distance_m + 0.5) if distance_m < FAR_M else FAR_M) * GRADES + grade
-        if column not in self._ladders:
+        key = column, round(SCALES_PER_OCTAVE * math.log2(scale))
+        if key not in self._components:
             table = self._mixture
             share, variance_m2 = table.share[:, column], table.variance_m2[:, column]
-            direct_m2 = float(variance_m2[0])
-            parts = share, table.mean_m[:, 0], variance_m2 - direct_m2
-            self._ladders[column] = direct_m2, list(map(Rung, *(p.tolist() for p in parts)))
-        return self._ladders[column]
+            direct_m2, delay_m = float(variance_m2[0]), table.mean_m[:, 0]
+            stretch = 2 ** (key[1] / SCALES_PER_OCTAVE / (1 + delay_m / DETOUR_M))
+            parts = share, stretch * delay_m, stretch**2 * (variance_m2 - direct_m2)
+            self._components[key] = direct_m2, list(map(Component, *(p.tolist() for p in parts)))
+        return self._components[key]
 
     def mixture(self, distance_m: Floats, blur_m2: Floats) -> Mixture:
         """The error model at many distances, widened by a variance for each."""
@@ -119,7 +133,9 @@ class Site:
         xx, yy = abs(xx), abs(yy)
         xy = math.copysign(min(abs(xy), 0.999 * math.sqrt(xx * yy)), xy)
         view = bssid_number(first_here.bssid)
-        return Landmark(bssid, view, position, ap.z, (xx, xy, yy), ap.offset_m, alternative)
+        return Landmark(
+            bssid, view, position, ap.z, (xx, xy, yy), ap.offset_m, alternative, not ambiguous
+        )
 
 
 def _cautious(model: ErrorModel) -> Mixture:
@@ -128,8 +144,8 @@ def _cautious(model: ErrorModel) -> Mixture:
     mixture = model.mixture(metres, np.full(len(metres), math.nan))
     odds = 1 + (np.minimum(metres, CAUTION_LIMIT_M) / CAUTION_M) ** 2
     share = mixture.share * odds ** (mixture.mean_m / (mixture.mean_m + TILT_M))
-    share *= likelihood_of(grade, mixture.mean_m)
-    missing_m2 = np.maximum(LEAST_DIRECT_M2 - mixture.variance_m2[0], 0.0)
+    share *= likelihoods(mixture.mean_m[:, 0])[:, grade]
+    missing_m2 = np.maximum(MIN_DIRECT_M2 - mixture.variance_m2[0], 0.0)
     return Mixture(share / share.sum(axis=0), mixture.mean_m, mixture.variance_m2 + missing_m2)
 
 

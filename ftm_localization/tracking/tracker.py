@@ -15,14 +15,22 @@ from ftm_localization.model.calibration import Device
 from ftm_localization.model.pose import Pose, TrackingState
 from ftm_localization.model.scan import Scan
 from ftm_localization.model.screening import RangeScreen, is_sane
-from ftm_localization.tracking.bank import Bank
-from ftm_localization.tracking.belief import UNKNOWN_YAW_RAD2
-from ftm_localization.tracking.hypothesis import regimes_of
-from ftm_localization.tracking.motion import Driving, Estimate, Walking, sane_odometry
+from ftm_localization.tracking.belief import ROTATION, UNKNOWN_YAW_RAD2, VELOCITY
+from ftm_localization.tracking.gaussian_sum import GaussianSumFilter
+from ftm_localization.tracking.hypothesis import calibration_modes
+from ftm_localization.tracking.measurements import (
+    RECENT_S,
+    Measurement,
+    RecentMeasurements,
+    measure,
+)
+from ftm_localization.tracking.motion import Estimate, Motion, Planar
+from ftm_localization.tracking.range_noise import RangeNoise
 from ftm_localization.tracking.roughness import Roughness
 from ftm_localization.tracking.settings import TrackerSettings
-from ftm_localization.tracking.sightings import RECENT_S, RecentSightings, Sighting, sight
+from ftm_localization.tracking.shared_error import shared_variance_m2
 from ftm_localization.tracking.site import Site
+from ftm_localization.tracking.status import Cause, Status
 
 # An older range is of no more use. Two such scans in a row mean that time has jumped back.
 MAX_LATE_S = 5.0
@@ -30,17 +38,12 @@ MAX_LATE_S = 5.0
 MAX_GAP_S = 600.0
 # How often rivals are looked for, and how often while lost.
 SEARCH_PERIOD_S, URGENT_PERIOD_S = 3.0, 0.5
-# A belief wider than this is too wide to linearize: the search takes over.
+# A belief that has spread by this much with no ranges is too wide to linearize: search anew.
 VAGUE_M2 = 7.0**2
 # Added to the covariance while lost: the device is somewhere else in the building.
 LOST_M2 = 10.0**2
 # Bounds on the standard deviations of a given pose: neither exact nor too wide to refine.
 GIVEN_SIGMA_M, GIVEN_SIGMA_RAD = (0.1, 5.0), (0.02, 10.0)
-# What the filter cannot average out: errors that all APs in view share, as a floor and as a share
-# of the variance of their positions.
-SHARED_M2, SHARED_MAP_ERROR = 0.1**2, 0.04
-# With no layer and no odometry, delays that the APs on one side share go unnoticed too.
-UNMAPPED_M2 = 0.25**2
 # Two APs leave a mirror image, which is still worth having if no third turns up.
 FIX_APS = 3
 
@@ -49,29 +52,47 @@ class Tracker:
     """Follows one device. It owns no clock: time comes with the scans."""
 
     def __init__(self, device: str, settings: TrackerSettings, use_odometry: bool) -> None:
-        self.device, self.use_odometry, self._settings = device, use_odometry, settings
+        self.device, self.settings = device, settings
         self.screen = RangeScreen()
-        self.map_to_odom: tuple[float, float, float] | None = None  # x, y, yaw
+        self.map_to_odom: Planar | None = None  # none until the heading has been known
         self._site = Site(ApMap())
         self._known: Device | None = None
-        self._regimes = regimes_of(None)
-        self._motion = Driving(settings) if use_odometry else Walking(settings)
+        self._modes = calibration_modes(None)
+        self._motion = Motion(settings, use_odometry)
         self._now_s, self._stale = -math.inf, False
         self._given: Estimate | None = None
         self._start_over()
 
     @property
+    def use_odometry(self) -> bool:
+        return self._motion.use_odometry
+
+    @use_odometry.setter
+    def use_odometry(self, value: bool) -> None:
+        self._motion.use_odometry = value
+
+    @property
     def ranges(self) -> dict[str, float]:
         """The latest calibrated range to each AP in use, along the floor, by BSSID."""
-        latest = [s for s in self._recent.latest if self._now_s - s.stamp_s < RECENT_S]
-        if self._bank.hypotheses:
-            latest = [self._bank.hypotheses[0].corrected(s) for s in latest]
+        latest = [m for m in self._recent.latest if self._now_s - m.stamp_s < RECENT_S]
+        if self._filter.hypotheses:
+            latest = [self._filter.hypotheses[0].corrected(m) for m in latest]
         return {
-            bssid_text(s.landmark.bssid): math.sqrt(
-                max(s.range_m * abs(s.range_m) - s.rise_m**2, 0)
+            bssid_text(m.landmark.bssid): math.sqrt(
+                max(m.range_m * abs(m.range_m) - m.rise_m**2, 0)
             )
-            for s in latest
+            for m in latest
         }
+
+    def motion_state(self) -> tuple[complex, Floats]:
+        """The rotation, or without odometry the velocity, and its covariance with the position."""
+        best, part = self._filter.hypotheses[0].belief, ROTATION if self.use_odometry else VELOCITY
+        rows = [0, 1, part.start, part.start + 1]
+        covariance = best.covariance[np.ix_(rows, rows)]
+        covariance[:2, :2] += self._filter.disagreement()[1][:2, :2]
+        if self._filter.lost:
+            covariance += np.diag([LOST_M2, LOST_M2, 1.0, 1.0])
+        return best.vector(part), covariance
 
     def set_map(self, ap_map: ApMap) -> None:
         """Another map id starts over. A new revision does not jump."""
@@ -82,11 +103,12 @@ class Tracker:
         # The curve of a device that contradicts the others is not to be relied on.
         device = ap_map.by_device.get(self.device)
         self._known = device if device and device.trusted else None
-        self._regimes = regimes_of(self._known)
+        self._modes = calibration_modes(self._known)
+        self._motion.noise.set_device(self._known)
         if (self._known and self._known.calibration) != (before and before.calibration):
-            self._recent = RecentSightings()
-            for hypothesis in self._bank.hypotheses:
-                hypothesis.recalibrate(self._regimes[0])
+            self._recent = RecentMeasurements()
+            for hypothesis in self._filter.hypotheses:
+                hypothesis.recalibrate(self._modes[0])
 
     def reinitialize(self) -> None:
         """Forget the pose, and search the whole map again."""
@@ -101,35 +123,48 @@ class Tracker:
         self._given = Estimate(complex(x, y), yaw, np.diag(np.diag(covariance).clip(low, high)))
 
     def state(self, now_s: float) -> TrackingState:
-        if self._state is TrackingState.OK and now_s - self._heard_s > self._settings.range_timeout:
+        if self._status.state is TrackingState.OK and self._silence(now_s):
             return TrackingState.DEGRADED
-        return self._state
+        return self._status.state
+
+    def cause(self, now_s: float) -> str:
+        """Why the state is not ok."""
+        silence = self._silence(now_s)
+        return silence.value if silence else self._status.cause
 
     def update(self, scan: Scan) -> Pose | None:
         """The pose at the scan's time. None before the first fix, and for another device's scan."""
         if scan.device != self.device or not self._advance(scan):
             return None
         now_s = self._now_s
-        sightings = sight(
-            [r for r in self.screen.readings(scan) if abs(now_s - r.stamp_s) <= MAX_LATE_S],
+        readings = [r for r in self.screen.readings(scan) if abs(now_s - r.stamp_s) <= MAX_LATE_S]
+        if readings:
+            self._read_s = now_s
+        measurements = measure(
+            readings,
             self._site,
             self._known,
             scan.height_m,
             self._roughness,
             lambda reading: self._motion.shift(scan, reading, now_s - reading.stamp_s),
         )
-        if sightings:
-            self._correct(sightings)
-        return self._pose(scan) if self._bank.hypotheses else None
+        if measurements:
+            self._correct(measurements)
+        if self._filter.hypotheses:
+            return self._pose(scan)
+        self._status.update(now_s, self._silence(now_s) or Cause.FEW_APS)
+        return None
 
     def _start_over(self) -> None:
-        self._bank = Bank(self._motion.rate_covariance())
-        self._recent = RecentSightings()
-        self._state = TrackingState.INITIALIZING
-        self._heard_s = self._searched_s = -math.inf
-        self._first_heard_s = math.inf
+        self._noise = RangeNoise()
+        self._filter = GaussianSumFilter(self._motion, self._noise)
+        self._recent = RecentMeasurements()
         self._roughness = Roughness()
-        self._shared_m2 = SHARED_M2
+        self._status = Status()
+        # When any usable range last came, when one to a placed AP did, and the last search.
+        self._read_s = self._heard_s = self._searched_s = -math.inf
+        self._first_heard_s = math.inf
+        self._corrected_m2 = 0.0  # the position's variance after the last ranges
 
     def _advance(self, scan: Scan) -> bool:
         """Predict up to the scan's time. False if the scan is of no use."""
@@ -143,65 +178,89 @@ class Tracker:
             self._start_over()
         self._stale = False
         if scan.stamp_s >= self._now_s:
-            beliefs = [hypothesis.belief for hypothesis in self._bank.hypotheses]
-            elapsed_s = min(scan.stamp_s - self._now_s, MAX_GAP_S)
-            self._bank.travel(self._motion.advance(beliefs, scan, elapsed_s))
+            self._filter.predict(scan, min(scan.stamp_s - self._now_s, MAX_GAP_S))
             self._now_s = scan.stamp_s
-        if self._given and not self._motion.blind:
-            self._motion.place(self._bank.seed(self._regimes[0]).belief, self._given)
-            self._given, self._searched_s = None, self._now_s
+        if self._given and not (self.use_odometry and self._motion.coasting):
+            self._filter.seed(self._motion.belief_of(self._given), self._modes[0])
+            self._given, self._searched_s = None, -math.inf
         return True
 
-    def _correct(self, sightings: list[Sighting]) -> None:
-        bank, site, now_s = self._bank, self._site, self._now_s
+    def _correct(self, measurements: list[Measurement]) -> None:
+        mixture, site, now_s = self._filter, self._site, self._now_s
         self._heard_s, self._first_heard_s = now_s, min(self._first_heard_s, now_s)
-        self._recent.add(sightings, now_s)
-        self._shared_m2 = SHARED_M2 + SHARED_MAP_ERROR * self._recent.map_variance_m2()
-        if not (self.use_odometry or site.map.multipath):
-            self._shared_m2 += UNMAPPED_M2
+        self._recent.add(measurements, now_s)
         heard = len(self._recent.latest)
-        vague = bank.hypotheses and bank.hypotheses[0].belief.position_variance_m2 > VAGUE_M2
-        if vague and heard >= FIX_APS:
-            bank.hypotheses.clear()
-        if not bank.hypotheses:
-            if heard >= FIX_APS - (now_s - self._first_heard_s > RECENT_S):
-                bank.start(self._recent.as_of(now_s), site, self._regimes)
+        if heard >= FIX_APS and mixture.position_variance_m2 > self._corrected_m2 + VAGUE_M2:
+            mixture.hypotheses.clear()
+        if mixture.hypotheses:
+            mixture.update(measurements, self._recent.latest, site)
+            period_s = URGENT_PERIOD_S if mixture.lost else SEARCH_PERIOD_S
+            if heard > 1 and now_s - self._searched_s > period_s:
+                mixture.challenge(self._recent.as_of(now_s), site, self._modes)
                 self._searched_s = now_s
-            return
-        bank.update(sightings, self._recent.latest, site)
-        period_s = URGENT_PERIOD_S if self._bank.lost else SEARCH_PERIOD_S
-        if heard > 1 and now_s - self._searched_s > period_s:
+        elif heard >= FIX_APS - (now_s - self._first_heard_s > RECENT_S):
+            mixture.start(self._recent.as_of(now_s), site, self._modes)
             self._searched_s = now_s
-            bank.challenge(
-                self._recent.as_of(now_s), site, self._motion.unnoticed_m2, self._regimes
-            )
+        if heard >= FIX_APS:
+            self._corrected_m2 = mixture.position_variance_m2
 
     def _pose(self, scan: Scan) -> Pose:
-        best, lag_s = self._bank.hypotheses[0], self._now_s - scan.stamp_s
-        position, yaw, covariance = self._motion.estimate(best.belief, scan, lag_s)
-        if len(self._bank.hypotheses) > 1:
-            pull, spread = self._bank.disagreement()
-            position, covariance = position + pull, covariance + spread
-        if self._bank.lost:
+        best, lag_s = self._filter.hypotheses[0].belief, self._now_s - scan.stamp_s
+        position, yaw, covariance = self._motion.estimate(best, scan, lag_s)
+        pull, spread = self._filter.disagreement()
+        position, covariance = position + pull, covariance + spread
+        shared_m2 = shared_variance_m2(
+            self._recent.latest,
+            self._site,
+            position,
+            self._noise.slow_scale,
+            not self._motion.odometry_overdue,
+        )
+        covariance[0, 0] += shared_m2
+        covariance[1, 1] += shared_m2
+        if self._filter.lost:
             covariance += np.diag([LOST_M2, LOST_M2, UNKNOWN_YAW_RAD2])
-        covariance[0, 0] += self._shared_m2
-        covariance[1, 1] += self._shared_m2
-        self._state = self._judge(covariance)
-        if self.use_odometry and (odometry := sane_odometry(scan)) and not lag_s:
-            turn = math.remainder(yaw - odometry[2], math.tau)
-            origin = position - complex(*odometry[:2]) * cmath.rect(1.0, turn)
-            self.map_to_odom = origin.real, origin.imag, turn
-        state = self.state(scan.stamp_s)
-        return Pose(scan.stamp_s, self.device, position.real, position.imag, yaw, covariance, state)
+        turn_rad2 = best.angle_variance_rad2(ROTATION) + spread.item(2, 2)
+        headed = not self._status.exceeds(turn_rad2, self.settings.degraded_yaw_sigma)
+        if (odometry := self._motion.odometry_of(scan)) and not lag_s:
+            self._set_map_to_odom(odometry, position, yaw if headed else None)
+        self._status.update(self._now_s, self._doubt(covariance, spread, headed))
+        state, cause = self._status.state, self._status.cause
+        x, y = position.real, position.imag
+        return Pose(scan.stamp_s, self.device, x, y, yaw, covariance, state, cause, scan.floor)
 
-    def _judge(self, covariance: Floats) -> TrackingState:
-        if self._bank.lost:
-            return TrackingState.LOST
-        settings = self._settings
-        unsure = covariance.item(0, 0) + covariance.item(1, 1) > settings.degraded_sigma**2
-        if self.use_odometry:
-            unsure |= self._motion.blind or covariance.item(2, 2) > settings.degraded_yaw_sigma**2
-        if not unsure:
-            return TrackingState.OK
-        starting = self._state is TrackingState.INITIALIZING
-        return TrackingState.INITIALIZING if starting else TrackingState.DEGRADED
+    def _set_map_to_odom(self, odometry: Planar, position: complex, yaw: float | None) -> None:
+        """While the heading is unknown, the transform keeps the last one that was known."""
+        if yaw is not None:
+            turn = math.remainder(yaw - odometry[2], math.tau)
+        elif self.map_to_odom:
+            turn = self.map_to_odom[2]
+        else:
+            return
+        origin = position - complex(*odometry[:2]) * cmath.rect(1.0, turn)
+        self.map_to_odom = origin.real, origin.imag, turn
+
+    def _silence(self, now_s: float) -> Cause | None:
+        if not self._site.has_landmarks:
+            return Cause.NO_MAP
+        timeout_s = self.settings.range_timeout
+        if now_s - self._heard_s <= timeout_s:
+            return None
+        return Cause.UNPLACED_APS if now_s - self._read_s <= timeout_s else Cause.NO_RANGES
+
+    def _doubt(self, covariance: Floats, spread: Floats, headed: bool) -> Cause | None:
+        """The first thing that stands in the way of `ok`."""
+        if self._filter.lost:
+            return Cause.CONTRADICTED
+        if silence := self._silence(self._now_s):
+            return silence
+        if self.use_odometry and self._motion.odometry_overdue:
+            return Cause.NO_ODOMETRY
+        variance_m2 = covariance.item(0, 0) + covariance.item(1, 1)
+        if self._status.exceeds(variance_m2, self.settings.degraded_sigma):
+            sure = [m.landmark.sure for m in self._recent.latest]
+            if sum(sure) < FIX_APS:
+                return Cause.FEW_APS if len(sure) < FIX_APS else Cause.AMBIGUOUS_APS
+            split = spread.item(0, 0) + spread.item(1, 1) > variance_m2 / 2
+            return Cause.TWO_PLACES if split else Cause.WIDE
+        return Cause.NO_HEADING if self.use_odometry and not headed else None

@@ -78,7 +78,7 @@ def test_it_follows_a_building_that_changes(period_s, new_passes):
     assert layer.at(AP, 16, 0).mean_m == pytest.approx(1.0, abs=0.6)
 
 
-def test_a_campus_is_cut_to_a_message_of_400_kb_keeping_the_cells_near_each_ap():
+def test_a_campus_is_cut_to_a_message_of_430_kb_keeping_the_cells_near_each_ap():
     rng = np.random.default_rng(0)
     ap, away = rng.integers(0, 300, 100_000), rng.uniform(-25, 25, (100_000, 2))
     position, distance_m = np.c_[ap % 20, ap // 20] * 11.0 + away, np.hypot(*away.T)
@@ -86,7 +86,7 @@ def test_a_campus_is_cut_to_a_message_of_400_kb_keeping_the_cells_near_each_ap()
     layer = learn_multipath(AP + ap, position, 0 * stamp_s, stamp_s, distance_m, ErrorModel())
     fields = vars(layer_to_message(layer, "id", as_message)).values()
     assert len(layer.bssid) == MAX_ENTRIES
-    assert sum(np.asarray(field).nbytes for field in fields) < 400_000
+    assert sum(np.asarray(field).nbytes for field in fields) < 430_000
     near, far = (
         np.mean([bool(layer.at(AP + k, k % 20 * 11.0 + x, k // 20 * 11.0)) for k in range(300)])
         for x in (0, 22)

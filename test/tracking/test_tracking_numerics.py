@@ -14,11 +14,11 @@ from ftm_localization.model.scan import Scan, blank_ranges
 from ftm_localization.simulation.run import simulate
 from ftm_localization.tracking import belief as state
 from ftm_localization.tracking.belief import Belief
+from ftm_localization.tracking.measurements import Measurement
 from ftm_localization.tracking.mixture_update import Projection, update_with_mixture, weigh
-from ftm_localization.tracking.motion import Driving, Walking
+from ftm_localization.tracking.motion import Motion, Shift
 from ftm_localization.tracking.ranging import linearize
 from ftm_localization.tracking.settings import TrackerSettings
-from ftm_localization.tracking.sightings import Sighting
 from ftm_localization.tracking.site import Site
 
 MAP = map_of(HALL)
@@ -76,12 +76,13 @@ def test_the_range_jacobian_matches_autograd(seed):
 
     rng = np.random.default_rng(seed)
     belief, landmark = random_belief(rng, sigma=1e-6), Site(MAP).landmark(BSSIDS[seed])
-    shift = complex(*rng.normal(size=2))
-    line = linearize(belief, Sighting(9.0, landmark, 0.0, 2.0, 1.0, 0.0, shift, 0.0))
+    shift = Shift(rng.normal(), complex(*rng.normal(size=2)))
+    line = linearize(belief, Measurement(9.0, landmark, 0.0, 2.0, 1.0, 0.0, shift))
 
     mean = torch.tensor(belief.mean[: state.LOCAL], requires_grad=True)
-    x, y, rate_x, rate_y, offset, scale, curve = mean
-    antenna = torch.complex(x, y) + shift * torch.complex(rate_x, rate_y)
+    position, velocity, rotation, _ = torch.view_as_complex(mean[state.MOTION].reshape(4, 2))
+    offset, scale, curve = mean[state.CALIBRATION]
+    antenna = position + shift.time_s * velocity + shift.step * rotation
     distance = torch.sqrt((antenna - landmark.position).abs() ** 2 + 2.0**2)
     expected = offset + (1 + scale) * distance + curve * distance**2 / 20
     expected.backward()
@@ -95,13 +96,13 @@ def test_the_pose_covariance_matches_autograd():
 
     belief = random_belief(np.random.default_rng(0), sigma=0.05)
     scan = Scan("robot", 0.0, blank_ranges(0), odometry=(3, 4, 0.7), antenna_offset_m=(0.5, -0.2))
-    motion = Driving(TrackerSettings())
+    motion = Motion(TrackerSettings(), use_odometry=True)
     motion.advance([], scan, 0.0)
 
     def base_pose(mean):
-        rate = torch.complex(mean[2], mean[3])
-        base = torch.complex(mean[0], mean[1]) - rate * complex(0.5, -0.2) * complex(np.exp(0.7j))
-        return torch.stack([base.real, base.imag, rate.angle() + 0.7])
+        turn = torch.complex(*mean[state.ROTATION])
+        base = torch.complex(mean[0], mean[1]) - turn * complex(0.5, -0.2) * complex(np.exp(0.7j))
+        return torch.stack([base.real, base.imag, turn.angle() + 0.7])
 
     jacobian = torch.autograd.functional.jacobian(base_pose, torch.tensor(belief.mean)).numpy()
     expected = jacobian @ belief.covariance @ jacobian.T
@@ -112,13 +113,9 @@ def test_the_pose_covariance_matches_autograd():
 def test_a_walk_predicted_in_two_steps_equals_one(seed, elapsed_s):
     once, twice = (random_belief(np.random.default_rng(seed)) for _ in range(2))
     scan = Scan("phone", 0.0, blank_ranges(0))
-    # The pace follows the first belief, so a leader at the usual speed keeps it as it is.
     for belief, steps in ((once, 1), (twice, 2)):
-        motion = Walking(TrackerSettings())
-        for _ in range(steps):
-            leader = Belief.blank()
-            leader.mean[state.RATE_X] = TrackerSettings().walking_speed
-            motion.advance([leader, belief], scan, elapsed_s / steps)
+        for _ in range(steps):  # each at the starting pace
+            Motion(TrackerSettings(), use_odometry=False).advance([belief], scan, elapsed_s / steps)
     assert np.allclose(once.mean, twice.mean)
     assert np.allclose(once.covariance, twice.covariance)
 
@@ -126,12 +123,14 @@ def test_a_walk_predicted_in_two_steps_equals_one(seed, elapsed_s):
 @given(st.floats(-4, 4), st.floats(0, 8))
 def test_an_uncertain_turn_has_the_moments_of_its_samples(angle, variance):
     belief = Belief.blank()
-    belief.mean[state.RATE] = 0.6, 0.8
+    belief.restart(state.ROTATION, [0.6, 0.8], np.zeros((2, 2)))
     belief.turn(angle, variance)
     turns = np.random.default_rng(0).normal(angle, math.sqrt(variance), 20_000)
     samples = ((0.6 + 0.8j) * np.exp(1j * turns))[:, None].view(float)
-    assert np.allclose(belief.mean[state.RATE], samples.mean(axis=0), atol=0.02)
-    assert np.allclose(belief.covariance[state.RATE, state.RATE], np.cov(samples.T), atol=0.02)
+    assert np.allclose(belief.mean[state.ROTATION], samples.mean(axis=0), atol=0.02)
+    assert np.allclose(
+        belief.covariance[state.ROTATION, state.ROTATION], np.cov(samples.T), atol=0.02
+    )
 
 
 wild = st.floats() | st.floats(-50, 200) | st.floats(0, 20)

@@ -17,7 +17,7 @@ def reading(stamp_s, range_m):
 
 
 def direct_share(grade):
-    return Site(ApMap()).ladder(15.0, grade)[1][0].share
+    return Site(ApMap()).components(15.0, grade)[1][0].share
 
 
 @pytest.mark.parametrize("noise_m", [0.3, 0.8])

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Callable
-from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,40 +10,42 @@ import numpy as np
 from ftm_localization.model.calibration import DEFAULT_HEIGHT_M, Device
 from ftm_localization.model.screening import Reading
 from ftm_localization.tracking.belief import SLOTS
+from ftm_localization.tracking.motion import Shift
 from ftm_localization.tracking.roughness import UNGRADED, Roughness
 from ftm_localization.tracking.site import Landmark, Site
 
 # Radios that range one AP at a time take this long to get round three or four.
 RECENT_S = 7.0
 ENOUGH_APS = 6
-# The pose leans most on the nearest APs, and equally on all within about this range.
-NEAR_M = 2.0
 # How fast a range goes out of date when the device's motion is not known.
 AGEING_M2_PER_S2 = 0.5
 MAX_HEIGHT_M = 1000.0
 
 
-class Sighting(NamedTuple):
+class Measurement(NamedTuple):
     range_m: float  # calibrated by the map, less the AP's offset
     landmark: Landmark
     stamp_s: float
     rise_m: float  # of the AP above the antenna
     noise: float  # scales the direct path's variance
     reported_m2: float  # the least noise that the radio's own deviation allows
-    shift: complex  # from the belief's time to the range's: see `belief`
-    slack_m2: float  # how far the antenna may have strayed from that shift
+    shift: Shift  # from the belief's time to the range's
     grade: int = UNGRADED  # of the AP's roughness
+    scatter_m: float = 0.0  # of the device's smooth ranges
 
 
-def sight(
+def measure(
     readings: list[Reading],
     site: Site,
     device: Device | None,
     height_m: float,
     roughness: Roughness,
-    shift_of: Callable[[Reading], tuple[complex, float]],
-) -> list[Sighting]:
-    """One range to each usable AP, shortest first: those are the likeliest to be direct."""
+    shift_of: Callable[[Reading], Shift],
+) -> list[Measurement]:
+    """One range to each usable AP, shortest first: those are the likeliest to be direct.
+
+    Ambiguous APs come last, so that none takes the slot of a sure one.
+    """
     used = [(r, landmark) for r in readings if (landmark := site.landmark(r.bssid))]
     if not used:
         return []
@@ -62,48 +62,43 @@ def sight(
         known = device and abs(device.height_m) < MAX_HEIGHT_M
         height_m = device.height_m if device and known else DEFAULT_HEIGHT_M
     ranges_m = [true_m - ap.offset_m for true_m, (_, ap) in zip(range_m.tolist(), used)]
-    by_view: dict[int, Sighting] = {}
+    by_view: dict[int, Measurement] = {}
     for own_m, (reading, landmark), scale, least_m2 in sorted(
-        zip(ranges_m, used, noise.tolist(), reported_m2), key=itemgetter(0)
+        zip(ranges_m, used, noise.tolist(), reported_m2),
+        key=lambda row: (not row[1][1].sure, row[0]),
     ):
         if landmark.view not in by_view and len(by_view) < SLOTS:
-            by_view[landmark.view] = Sighting(
+            by_view[landmark.view] = Measurement(
                 own_m,
                 landmark,
                 reading.stamp_s,
                 0.0 if landmark.z is None else landmark.z - height_m,
                 scale,
                 least_m2,
-                *shift_of(reading),
+                shift_of(reading),
                 roughness.grade(landmark.view, reading),
+                roughness.smooth_m,
             )
     return list(by_view.values())
 
 
-class RecentSightings:
+class RecentMeasurements:
     """The latest range to each AP: enough for a fix even where a scan holds only one."""
 
     def __init__(self) -> None:
-        self.latest: list[Sighting] = []
+        self.latest: list[Measurement] = []
 
-    def add(self, sightings: list[Sighting], now_s: float) -> None:
+    def add(self, measurements: list[Measurement], now_s: float) -> None:
         """Older ranges stay only to make up numbers, as the device may have been carried since."""
-        views = {sighting.landmark.view for sighting in sightings}
+        views = {measurement.landmark.view for measurement in measurements}
         older = [
             s for s in self.latest if s.landmark.view not in views and now_s - s.stamp_s < RECENT_S
         ]
-        self.latest = sightings + older[: max(ENOUGH_APS - len(sightings), 0)]
+        self.latest = measurements + older[: max(ENOUGH_APS - len(measurements), 0)]
 
-    def map_variance_m2(self) -> float:
-        """How unsure these APs are of their positions: a typical one, or the nearest if more."""
-        variances_m2 = [s.landmark.overall_variance_m2 for s in self.latest]
-        nearness = [(max(s.range_m, 0.0) + NEAR_M) ** -2 for s in self.latest]
-        near_m2 = sum(n * v for n, v in zip(nearness, variances_m2)) / sum(nearness)
-        return max(statistics.median_high(variances_m2), near_m2)
-
-    def as_of(self, now_s: float) -> list[Sighting]:
+    def as_of(self, now_s: float) -> list[Measurement]:
         """As if all were taken now, the older ones with more slack."""
         return [
-            s._replace(shift=0j, slack_m2=AGEING_M2_PER_S2 * (now_s - s.stamp_s) ** 2)
+            s._replace(shift=Shift(variance_m2=AGEING_M2_PER_S2 * (now_s - s.stamp_s) ** 2))
             for s in self.latest
         ]
