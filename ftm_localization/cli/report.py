@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
 
     def tracked(label: str, smooth: bool) -> Track:
         with progress(label) as report:
-            poses = locate(scans, ap_map, settings, report)
+            poses = locate(scans, ap_map, settings, report, smooth=smooth)
         return Track(poses, compare(args, ap_map, tracks_of(poses)))
 
     live, smoothed = tracked("Tracking", smooth=False), tracked("Smoothing", smooth=True)

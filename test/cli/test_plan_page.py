@@ -102,8 +102,8 @@ def test_anchors_clicked_on_a_plan_give_a_map_that_lies_on_it(survey, open_page)
     for ap, name in zip(SITE.anchors.access_points, ODD_NAMES, strict=True):
         first.page.click(f'#heard button:has-text("{ap.bssid}")')
         first.click(ap.position)
-        first.type("#anchors .chosen [name=z]", ap.z)
-        first.type("#anchors .chosen [name=name]", name)
+        first.page.fill("#anchors .chosen [name=z]", str(ap.z))
+        first.page.fill("#anchors .chosen [name=name]", name)
     assert first.page.inner_text("#warnings") == ""
     saved = first.save()
     assert [saved[ap.bssid].name for ap in SITE.anchors.access_points] == ODD_NAMES

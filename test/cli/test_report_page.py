@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from support.browser import ODD_NAMES
+from support.commands import ftm
 
 from ftm_localization.cli.map_summary import map_summary
 from ftm_localization.cli.quality import expected_error_m, mean_excess_m, residuals
@@ -182,6 +183,16 @@ def test_labels_keep_apart_and_an_ap_can_be_found_among_300(open_page, tmp_path,
     details = page.inner_text("#details")
     assert unsure[30].bssid in details
     assert "is ambiguous" in details
+
+
+def test_the_command_draws_a_smoothed_track_that_beats_the_live_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert ftm("simulate --duration 60 -o .") == 0
+    assert ftm("report ranges.csv --map aps.csv --true-track truth.csv -o report.html") == 0
+    page = (tmp_path / "report.html").read_text("utf-8")
+    live_m, smoothed_m = re.findall(r"poses</td>\s*<td>\d+</td>\s*<td>([\d.]+)", page)
+    assert float(smoothed_m) < float(live_m)
+    assert "Error over time" in page
 
 
 def test_each_floor_has_a_map_of_its_own():
