@@ -11,7 +11,9 @@ SURE, LOOSE_IN_X = (0.1, 0.0, 0.1), (9.0, 0.0, 0.1)
 
 
 def ap(status=ApStatus.LOCATED, position=(30.0, 10.0), covariance=SURE, **fields):
-    return AccessPoint("02:00:00:00:00:03", status, position, None, covariance, **fields)
+    return AccessPoint(
+        "02:00:00:00:00:03", status, position, None, covariance, last_heard_s=1.0, **fields
+    )
 
 
 def test_a_settled_map_needs_nothing():

@@ -9,14 +9,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ftm_localization.errors import FtmError
+from ftm_localization.errors import FtmError, InputError
+from ftm_localization.learning import inherited_layer, resurvey
 from ftm_localization.learning.intake import DeviceIntake
 from ftm_localization.learning.joint.belief import Belief
 from ftm_localization.learning.memory import Memory
 from ftm_localization.learning.settings import LearnerSettings
 from ftm_localization.learning.snapshot import Snapshot, Solution
 from ftm_localization.learning.window_store import WindowStore
-from ftm_localization.model.ap_map import AccessPoint, ApMap, ApStatus, anchor
+from ftm_localization.model.ap_map import SURE, AccessPoint, ApMap, ApStatus, anchor
 from ftm_localization.model.arrays import Records
 from ftm_localization.model.bssid import bssid_number, bssid_text
 from ftm_localization.model.scan import Scan
@@ -37,12 +38,16 @@ class Learner:
     map: ApMap  # a new object at each change
     _belief: Belief | None
     _unsolved_s: float
+    _heard_s: dict[int, float]
 
     def __init__(
         self, settings: LearnerSettings, prior: ApMap = ApMap(), frame_id: str = "map"
     ) -> None:
         self._settings, self._frame_id, self._generation = settings, frame_id, 0
         self._anchors = {ap.bssid: ap for ap in prior.access_points if ap.survey}
+        self._listed = prior.by_bssid  # the anchors, and the APs that are only named or guessed
+        self._pinned: set[str] = set()
+        self._inherited = inherited_layer.entries_of(prior.multipath)
         self._begin(prior, Memory(known=prior.by_bssid))
 
     @property
@@ -60,8 +65,9 @@ class Learner:
 
     def add(self, scan: Scan) -> None:
         if scan.device not in self._intakes and len(self._intakes) >= MAX_DEVICES:
-            return
-        intake = self._intake(scan.device)
+            self._make_room()
+        intake = self._intakes.pop(scan.device, None) or self._intake(scan.device)
+        self._intakes[scan.device] = intake  # they stand in the order in which they were last heard
         readings = intake.add(
             scan, lambda bssid: bssid in self._heard_s or len(self._heard_s) < MAX_APS
         )
@@ -111,13 +117,20 @@ class Learner:
             ap = aps.get(bssid_text(number), AccessPoint(bssid_text(number)))
             aps[ap.bssid] = dataclasses.replace(ap, last_heard_s=stamp_s)
         stamp_s = max(self._heard_s.values(), default=self.map.stamp_s)
-        self._publish(dataclasses.replace(solution.ap_map, stamp_s=stamp_s), aps)
+        # A map holds no more devices than it can be read back with: those heard last.
+        order = {device: index for index, device in enumerate(self._intakes)}
+        devices = solution.ap_map.devices
+        if len(devices) > MAX_DEVICES:
+            devices = tuple(sorted(devices, key=lambda d: order.get(d.id, -1))[-MAX_DEVICES:])
+        self._publish(dataclasses.replace(solution.ap_map, stamp_s=stamp_s, devices=devices), aps)
         return True
 
     def reset(self, prior: ApMap | None = None) -> None:
         """Drop all evidence, and start a new frame from the anchors, or from another prior."""
         if prior is not None:
             self._anchors = {ap.bssid: ap for ap in prior.access_points if ap.survey}
+            self._listed = prior.by_bssid
+        self._pinned, self._inherited = set(), inherited_layer.entries_of(None)
         known = prior.by_bssid if prior else self._anchors
         map_id = _digest(self.map.map_id, self.map.revision, self.map.stamp_s)
         self._begin(ApMap(tuple(known.values()), map_id=map_id), Memory(known=known))
@@ -133,6 +146,7 @@ class Learner:
         self._store.replace(evidence.select(sightings=others[evidence.sightings["ap"]]))
         self._known.pop(bssid, None)
         self._anchors.pop(bssid, None)
+        self._pinned.discard(bssid)
         self._heard_s.pop(bssid_number(bssid), None)
         self._history = self._history.without(bssid)
         self._intervene({other: ap for other, ap in self.map.by_bssid.items() if other != bssid})
@@ -146,25 +160,84 @@ class Learner:
         position = position or ap.position
         if position is None or not is_sane((*position, z or 0.0)):
             raise FtmError(f"{ap.label} has no usable position: give x and y to pin it")
-        self._known[ap.bssid] = anchor(ap.bssid, *position, z, ap.name)
+        pinned = anchor(ap.bssid, *position, ap.survey_z if z is None else z, ap.name)
+        pinned = dataclasses.replace(
+            pinned, z=ap.z if z is None else z, floor=ap.floor, last_heard_s=ap.last_heard_s
+        )
+        anchors = {**{b: a for b, a in self._known.items() if a.survey}, ap.bssid: pinned}
+        self._pinned.add(ap.bssid)
+        # Against three other anchors, one that disagrees with the map is the solver's to judge.
+        sets_frame = (
+            ap.status in SURE
+            and position != ap.position
+            and len(anchors) <= resurvey.FRAMING_ANCHORS
+        )
+        if sets_frame and not resurvey.keeps_frame(self.map, anchors):
+            self._change_frame(self.map, self._memory(), anchors)
+        self._known[ap.bssid] = pinned
         self._history = self._history.surveyed(ap.bssid)
         self._intervene({**self.map.by_bssid, ap.bssid: self._known[ap.bssid]})
 
     def state(self) -> dict[str, Records]:
         """The evidence as plain arrays, for `restore`."""
-        runs = {device: intake.runs for device, intake in self._intakes.items()}
-        return Memory(self._store.evidence(), self._known, self._history, runs).to_arrays()
+        pinned = np.array(sorted(self._pinned), str)
+        return self._memory().to_arrays() | {"pinned": pinned, "inherited_layer": self._inherited}
 
     def restore(self, ap_map: ApMap, state: Mapping[str, Records]) -> None:
-        """Go on from a map, with its evidence if there is any. The anchors given at start win."""
+        """Go on from a map, with its evidence if there is any.
+
+        Anchors given at the start replace the map's own, but for those that were pinned. If they
+        are in another frame, the map follows them there, and gets a new id.
+        """
         memory = Memory.from_arrays(state) if state else Memory(known=ap_map.by_bssid)
-        known, history, aps = dict(memory.known), memory.history, dict(ap_map.by_bssid)
-        for bssid, given in self._anchors.items():
-            if bssid not in known or known[bssid].survey != given.survey:
-                history, aps[bssid] = history.surveyed(bssid), given
-            known[bssid] = given
-        ap_map = dataclasses.replace(ap_map, access_points=tuple(aps.values()))
-        self._begin(ap_map, dataclasses.replace(memory, known=known, history=history))
+        unlearned = inherited_layer.entries_of(None if state else ap_map.multipath)
+        inherited = state.get("inherited_layer", unlearned)
+        if inherited.dtype != unlearned.dtype:
+            raise InputError("the learner's evidence is damaged (its multipath layer)")
+        self._inherited = inherited
+        self._pinned = set(map(str, state.get("pinned", ()))) & memory.known.keys()
+        ap_map, memory = resurvey.with_names(ap_map, memory, self._listed)
+        pins = {bssid: memory.known[bssid] for bssid in self._pinned}
+        if not self._anchors:
+            self._begin(ap_map, memory)
+        elif resurvey.keeps_frame(ap_map, self._anchors):
+            self._change_anchors(ap_map, memory, pins | self._anchors)
+        else:
+            self._pinned = set()
+            self._change_frame(ap_map, memory, self._anchors)
+
+    def _memory(self) -> Memory:
+        runs = {device: intake.runs for device, intake in self._intakes.items()}
+        return Memory(self._store.evidence(), self._known, self._history, runs)
+
+    def _change_frame(self, ap_map: ApMap, memory: Memory, anchors: resurvey.Aps) -> None:
+        change = resurvey.frame_change(ap_map, anchors)
+        self._inherited = inherited_layer.moved(self._inherited, change)
+        ap_map, memory = resurvey.in_new_frame(ap_map, memory, change)
+        map_id = _digest(ap_map.map_id, sorted((b, ap.survey) for b, ap in anchors.items()))
+        layer = inherited_layer.blended(None, self._inherited)
+        ap_map = dataclasses.replace(ap_map, map_id=map_id, revision=0, multipath=layer)
+        self._change_anchors(ap_map, memory, anchors)
+
+    def _change_anchors(self, ap_map: ApMap, memory: Memory, anchors: resurvey.Aps) -> None:
+        self._begin(*resurvey.with_anchors(ap_map, memory, anchors))
+        if self.map.revision != ap_map.revision and self.evidence_size:
+            self._unsolved_s = math.inf
+
+    def _make_room(self) -> None:
+        """Stop following the device that was heard longest ago. Its ranges stay while they tell."""
+        self._intakes.pop(next(iter(self._intakes))).flush()
+        self._dropped_devices += 1
+        if self._dropped_devices >= MAX_DEVICES:  # now and then, let go of the names as well
+            for intake in self._intakes.values():
+                intake.flush()
+            memory, heard_s = self._memory(), self._heard_s
+            keyframes = memory.evidence.keyframes.copy()
+            used, keyframes["device"] = np.unique(keyframes["device"], return_inverse=True)
+            devices = tuple(memory.evidence.devices[index] for index in used)
+            evidence = dataclasses.replace(memory.evidence, devices=devices, keyframes=keyframes)
+            self._begin(self.map, dataclasses.replace(memory, evidence=evidence))
+            self._heard_s = heard_s
 
     def _begin(self, ap_map: ApMap, memory: Memory) -> None:
         surveys = sorted((ap.bssid, ap.survey) for ap in ap_map.access_points if ap.survey)
@@ -176,6 +249,7 @@ class Learner:
         self._store = WindowStore(self._settings.ranges_per_ap)
         self._store.replace(memory.evidence)
         self._intakes: dict[str, DeviceIntake] = {}
+        self._dropped_devices = 0
         for device, runs in memory.runs.items():
             self._intake(device).runs = dict(runs)
         self._heard_s = {
@@ -210,13 +284,20 @@ class Learner:
         map_id, revision = self.map.map_id, self.map.revision + 1
         if (now and not before) or (len(shifts_m) >= 3 and np.median(shifts_m) > NEW_FRAME_M):
             map_id, revision = _digest(map_id, sorted(now.items())), 1
+            self._inherited = self._inherited[:0]
         floors = {ap.bssid: ap.floor for ap in self.map.access_points}
         ordered = tuple(
             dataclasses.replace(aps[bssid], floor=floors.get(bssid)) for bssid in sorted(aps)
         )
-        self.map = dataclasses.replace(
+        ap_map = dataclasses.replace(
             ap_map, access_points=ordered, map_id=map_id, revision=revision
         )
+        if len(self._inherited):
+            self._inherited = inherited_layer.revised(self._inherited, self.map, ap_map)
+            if ap_map.multipath is not self.map.multipath:
+                layer = inherited_layer.blended(ap_map.multipath, self._inherited)
+                ap_map = dataclasses.replace(ap_map, multipath=layer)
+        self.map = ap_map
 
 
 def _digest(*parts: object) -> str:

@@ -33,6 +33,10 @@ class Trouble(Enum):
         "Range to it from off the line that you have followed, such as from a side room.",
     )
     PENDING = "Heard, but not yet placed", "Move around it, with some turns."
+    SILENT = (
+        "No range at all",
+        "Turn on its FTM responder (802.11mc), or ignore it if it has none.",
+    )
     LOOSE = "Loosely placed", "Pass closer, on another side."
     VANISHED = (
         "No longer heard",
@@ -73,10 +77,10 @@ def site_advice(ap_map: ApMap) -> list[str]:
 
 
 def advised_aps(ap_map: ApMap) -> tuple[AccessPoint, ...]:
-    """Where a fault of the site leaves every AP unplaced, advice about each would not help."""
+    """Where a fault of the site leaves every AP unplaced, moving around each would not help."""
     aps = ap_map.access_points
     stalled = ap_map.warnings and all(ap.status == ApStatus.PENDING for ap in aps)
-    return () if stalled else aps
+    return tuple(ap for ap in aps if not stalled or ap.last_heard_s is None)
 
 
 def ap_advice(ap: AccessPoint) -> str | None:
@@ -104,6 +108,8 @@ def ap_trouble(ap: AccessPoint) -> tuple[Trouble, str] | None:
         other = _place(ap.alternative) if ap.alternative else "elsewhere"
         places = f"at {_place(ap.position)} or {other}" if ap.position else "in several places"
         return Trouble.AMBIGUOUS, f"{ap.label} is ambiguous: it may be {places}."
+    if ap.status == ApStatus.PENDING and ap.last_heard_s is None:
+        return Trouble.SILENT, f"{ap.label} does not answer FTM requests, or was never in reach."
     if ap.status == ApStatus.PENDING:
         return Trouble.PENDING, f"{ap.label} is heard, but cannot be placed yet."
     if sigma_m(ap) > LOOSE_SIGMA_M:

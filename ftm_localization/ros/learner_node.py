@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 from rclpy.task import Future
@@ -62,6 +63,17 @@ class LearnerNode(FtmNode):
         self._broadcaster.send(self._learner.map)
         self._solving = Solving(self, self._learner, self._announce)
         self._paused = False
+        self._stop_timeout_s = settings.stop_timeout
+        # Whether a full solve would have anything new to go on.
+        self._unflushed = self._learner.due
+        if saved and self._learner.map.map_id != saved.map.map_id:
+            self.get_logger().warning(
+                "the anchors are in another frame than that map, so it gets a new id. "
+                f"The old one goes to {path.with_suffix('.history')}"
+            )
+            self._saving.unsaved = True
+            self._saving.save_if_changed()
+        self._solving.start_if_due()
         self._health_log = HealthLog(self)
         self.every(SAVE_LEAD * settings.save_period, self._saving.save_if_changed)
         self.every(LAYER_PERIOD_S, lambda: self._broadcaster.send(self._learner.map))
@@ -89,8 +101,32 @@ class LearnerNode(FtmNode):
         return self._health_log.logged(report)
 
     def close(self) -> None:
+        """Save first, in case the node is killed while it makes the best of its evidence."""
         self._solving.close()
-        self._saving.close()
+        with closing(self._saving.store):
+            self._saving.close()
+            if self._unflushed and self._stop_timeout_s:
+                self._solve_last()
+        ap_map = self._learner.map
+        if self._saving.store.path.exists():
+            counts = Counter(ap.status.value for ap in ap_map.access_points)
+            each = ", ".join(f"{count} {status}" for status, count in sorted(counts.items()))
+            self.get_logger().info(
+                f"the map is in {self._saving.store.path}. APs: {each or 'none'}"
+            )
+
+    def _solve_last(self) -> None:
+        self.get_logger().info(f"saved {self._saving.store.path}, and solving once more in full")
+        try:
+            self._solving.finish(self._stop_timeout_s)
+        except FtmError as error:
+            self.get_logger().warning(
+                f"the last solve was given up: {error}. All evidence is saved: "
+                "for the best map, start the learner again and call flush"
+            )
+        else:
+            self._saving.save_last()
+            self._broadcaster.send(self._learner.map, at_once=True)
 
     def _resolved(self, topic: str) -> str:
         try:
@@ -102,7 +138,7 @@ class LearnerNode(FtmNode):
         self._log.add(scan)
         if not self._paused and len(scan.ranges):
             self._learner.add(scan)
-            self._saving.unsaved = True
+            self._saving.unsaved = self._unflushed = True
             self._solving.start_if_due()
 
     def _announce(self, at_once: bool = False) -> None:
@@ -146,6 +182,7 @@ class LearnerNode(FtmNode):
         await self._catch_up()
         received = self._log.received
         await self._solving.solve_all()
+        self._unflushed = self._log.received != received
         return await self._commit_change(f"solved after {received} scans")
 
     async def _reset(self, _: Trigger.Request) -> str:
@@ -168,7 +205,10 @@ class LearnerNode(FtmNode):
         await self._saving.save()
         self._take(saved, path)
         evidence = "with its evidence" if saved.evidence else "with no evidence"
-        return await self._commit_change(f"loaded {path} {evidence}", keep_previous=True)
+        moved = saved.map.map_id not in ("", self._learner.map.map_id)
+        frame = ", under a new id, as the anchors are in another frame" if moved else ""
+        self._solving.start_if_due()
+        return await self._commit_change(f"loaded {path} {evidence}{frame}", keep_previous=True)
 
     async def _forget_ap(self, request: ForgetAp.Request) -> str:
         bssid = bssid_text(bssid_number(request.bssid))
@@ -180,6 +220,7 @@ class LearnerNode(FtmNode):
         if len(place) not in (0, 2, 3) or not is_sane(place):
             raise FtmError("position must be [], [x, y] or [x, y, z], in finite numbers")
         self._learner.pin(bssid, place[:2] or None, place[2] if place[2:] else None)
+        self._solving.start_if_due()
         return await self._commit_change(f"pinned {bssid}")
 
 

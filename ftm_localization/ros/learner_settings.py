@@ -21,6 +21,13 @@ class LearnerNodeSettings(Settings):
     scan_topics: tuple[str, ...] = setting(("ftm/scan",), "The topics that scans are taken from.")
     best_effort: bool = setting(False, "Take scans with best-effort delivery.")
     global_frame_id: str = setting("map", "The frame of the map.")
+    stop_timeout: float = setting(
+        30.0,
+        "The most time that the last, full solve may take when the node is stopped. 0 skips it.",
+        unit="s",
+        low=0.0,
+        high=3600.0,
+    )
     save_period: float = setting(
         60.0,
         "The most time that new evidence stays unsaved.",

@@ -86,7 +86,10 @@ class Saving:
         self._background.close()
         if self.unsaved or unsure:
             self.store.save(self._present(), self._keep_previous)
-        self.store.close()
+
+    def save_last(self) -> None:
+        """After `close`: save once more, on this thread."""
+        self.store.save(self._present())
 
     def _present(self) -> SavedMap:
         return SavedMap(self._learner.map, self._learner.state())

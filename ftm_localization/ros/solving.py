@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Callable
 
@@ -61,6 +62,22 @@ class Solving:
     def close(self) -> None:
         self._process.close()
         self._background.close()
+
+    def finish(self, timeout_s: float) -> None:
+        """After `close`: solve all that has arrived, on this thread."""
+        process, started_s = SolverProcess(), time.monotonic()
+        timer = threading.Timer(timeout_s, process.close)
+        timer.start()
+        try:
+            self._learner.commit(process.solve(self._learner.snapshot(final=True)))
+        except FtmError as error:
+            late = time.monotonic() - started_s >= timeout_s
+            raise (
+                FtmError(f"it took over stop_timeout, {timeout_s:g} s") if late else error
+            ) from None
+        finally:
+            timer.cancel()
+            process.close()
 
     def _start(self, final: bool) -> Future:
         snapshot = self._learner.snapshot(final)

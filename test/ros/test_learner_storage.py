@@ -1,19 +1,23 @@
 """Saving, resuming and the services that change the map, through the real node."""
 
 import resource
+from dataclasses import replace
 
 import pytest
 from std_srvs.srv import SetBool
 from support.node_rigs import SITE, Learner, Player, anchors_file, kill, record, true_map
 from support.ros import values
 
+from ftm_localization.evaluation import ap_errors
 from ftm_localization.formats.maps.map_file import map_to_text, read_map
-from ftm_localization.formats.maps.map_store import state_path
+from ftm_localization.formats.maps.map_store import read_saved, state_path
+from ftm_localization.formats.messages import map_from_message
 from ftm_localization.model.ap_map import ApStatus
 from ftm_localization.simulation.agent import robot
 from ftm_msgs.srv import ForgetAp, LoadMap, PinAp, SaveMap
 
 SCANS = record(robot(), duration_s=120).scans
+LOCATED = ApStatus.LOCATED
 
 
 def learned(graph, **parameters):
@@ -135,3 +139,36 @@ def test_a_file_that_it_cannot_resume_is_named_and_left_alone(graph, files, caus
     assert process.wait() == 2
     assert cause in process.output and len(process.output.splitlines()) == 1
     assert {name: (graph.folder / name).read_text() for name in files} == files
+
+
+def test_stopping_solves_in_full_and_says_where_the_map_is(graph):
+    learner = Learner(graph, solve_period=3600.0)
+    Player(graph).send(SCANS)
+    assert learner.process.stop() == 0
+    statuses = [ap.status for ap in read_map(learner.path).access_points]
+    assert statuses.count(ApStatus.LOCATED) == 4
+    assert f"the map is in {learner.path}. APs: 4 anchor, 4 located" in learner.process.output
+
+
+def test_a_last_solve_that_takes_too_long_is_given_up_with_the_evidence_saved(graph):
+    learner = Learner(graph, solve_period=3600.0, stop_timeout=0.01)
+    Player(graph).send(SCANS[:20])
+    assert learner.process.stop() == 0
+    assert "start the learner again and call flush" in learner.process.output
+    assert read_saved(learner.path).evidence
+
+
+def test_a_map_in_another_frame_than_the_anchors_goes_to_the_history(graph):
+    aps = (
+        replace(ap, position=(ap.position[0] + 8, ap.position[1] + 5), survey=None, status=LOCATED)
+        for ap in true_map().access_points
+    )
+    path = graph.folder / "shifted.yaml"
+    path.write_text(map_to_text(replace(true_map(), access_points=tuple(aps))))
+    first = Learner(graph, map=path).maps[0]
+    first = map_from_message(first)
+    assert first.map_id != "site"
+    assert max(ap_errors(first, SITE.truth).values()) < 0.01
+    graph.until(lambda: read_map(path).map_id == first.map_id)
+    (kept,) = graph.folder.glob("shifted.history/*.yaml")
+    assert read_map(kept).map_id == "site"
