@@ -19,6 +19,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="TRACK", help="CSV, or .tum for evo"
     )
+    parser.add_argument(
+        "--smooth",
+        action="store_true",
+        help="use the later ranges too: the best track after the fact",
+    )
     inputs.add_map(parser)
     inputs.add_recording(parser)
     add_settings(parser, TrackerSettings)
@@ -34,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
     ap_map, scans = inputs.read_given_map(args), inputs.read_scans(args)
     check_track_holds(args.output, {scan.device for scan in scans})
     with progress("Tracking") as report:
-        poses = locate(scans, ap_map, settings, report)
+        poses = locate(scans, ap_map, settings, report, smooth=args.smooth)
     if not poses:
         raise inputs.no_pose_error(scans, ap_map, args.map)
     write_track(args.output, poses)

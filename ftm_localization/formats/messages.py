@@ -59,7 +59,7 @@ def pose_from_message(message: Any) -> tuple[float, tuple[float, float, float]]:
     w, x, y, z = pose.orientation.w, pose.orientation.x, pose.orientation.y, pose.orientation.z
     # This form holds for a quaternion of any length but 0, which is no rotation at all.
     along, across = w * w + x * x - y * y - z * z, 2 * (w * z + x * y)
-    yaw = math.atan2(across, along) if along or across else math.nan
+    yaw = math.atan2(across, along) if 0 < math.hypot(along, across) < math.inf else math.nan
     return stamp_seconds(message.header.stamp), (pose.position.x, pose.position.y, yaw)
 
 
