@@ -19,6 +19,8 @@ from ftm_localization.sources.settings import (
     Esp32Settings,
     IwSettings,
     PaceSettings,
+    RecordSettings,
+    SourceSettings,
 )
 from ftm_localization.tracking.settings import TrackerSettings
 
@@ -33,11 +35,13 @@ the commands named there: `solve_period` is `--solve-period`. The defaults need 
 """
 SECTIONS: dict[type[Settings], tuple[str, str]] = {
     DriverSettings: ("Driver node", "`ranging_driver`"),
+    SourceSettings: ("Source", "`ranging_driver` and `ftm record`"),
+    RecordSettings: ("Recording", "`ftm record`"),
     DeviceSettings: ("Device", "`ranging_driver`, and every command that reads a recording"),
-    BridgeSettings: ("Phone bridge", "`ranging_driver` and `ftm send`"),
+    BridgeSettings: ("Phone bridge", "`ranging_driver`, `ftm record` and `ftm send`"),
     PaceSettings: ("Playing a recording", "`ranging_driver` and `ftm send`"),
-    IwSettings: ("A radio through iw", "`ranging_driver`"),
-    Esp32Settings: ("ESP32", "`ranging_driver`"),
+    IwSettings: ("A radio through iw", "`ranging_driver` and `ftm record`"),
+    Esp32Settings: ("ESP32", "`ranging_driver` and `ftm record`"),
     LearnerNodeSettings: ("Learner node", "`ap_learner`"),
     LearnerSettings: ("Learning", "`ap_learner`, `ftm learn` and `ftm replay`"),
     PaperSettings: ("The paper's method", "the same, where `method` is `paper`"),

@@ -8,13 +8,12 @@ from collections import deque
 from collections.abc import Callable
 
 from ftm_localization.ros.health import Health, Level
-from ftm_localization.sources.hearing import RECENT_S, Hearing
+from ftm_localization.sources.hearing import RECENT_S, Hearing, listed, why_no_ranges
 from ftm_localization.sources.player import Player
 from ftm_localization.sources.source import Source
 
 # Enough for several different faults to show, while a flood of them fills no disk.
 WARNINGS_PER_MINUTE = 20
-NAMES_SHOWN = 10
 # Odometry further than this from the driver's time is on another clock, or stuck in a queue.
 MAX_ODOMETRY_LAG_S = 1.0
 
@@ -67,12 +66,9 @@ class DriverHealth:
             return Level.OK, "the recording has ended"
         if now_s - self._warning_s < RECENT_S:
             return Level.WARN, self._warning
-        if not devices:
-            return Level.WARN, self._source.why_silent()
-        if deaf := [device for device, hears in devices.items() if not hears]:
-            remedy = "check that APs in range have FTM on, and that a phone's app is in front"
-            return Level.WARN, f"{_names(deaf)}: connected, but no AP answers: {remedy}"
-        return Level.OK, f"ranges from {_names(list(devices))}"
+        if cause := why_no_ranges(self._source, devices):
+            return Level.WARN, cause
+        return Level.OK, f"ranges from {listed(list(devices))}"
 
     def _odometry_state(
         self, robot: str, devices: dict[str, bool], now_s: float
@@ -84,11 +80,6 @@ class DriverHealth:
             remedy = "synchronize the clocks, and check use_sim_time"
             return Level.ERROR, f"{topic} is stamped {-lag_s:+.1f} s from now: {remedy}"
         if devices and robot not in devices:
-            cause = f"{topic} belongs to {robot}, but the ranges come from {_names(list(devices))}"
+            cause = f"{topic} belongs to {robot}, but the ranges come from {listed(list(devices))}"
             return Level.WARN, f"{cause}: check device"
         return Level.OK, f"{topic} is joined to {robot or 'the first device that connects'}"
-
-
-def _names(devices: list[str]) -> str:
-    more = f" and {len(devices) - NAMES_SHOWN} more" if len(devices) > NAMES_SHOWN else ""
-    return ", ".join(sorted(devices)[:NAMES_SHOWN]) + more

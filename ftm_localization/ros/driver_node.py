@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import sys
 import threading
 import time
 from pathlib import Path
@@ -19,15 +18,13 @@ from ftm_localization.model.scan import DEFAULT_DEVICE, Scan
 from ftm_localization.ros.driver_health import DriverHealth
 from ftm_localization.ros.driver_playback import Playback
 from ftm_localization.ros.driver_publisher import ScanPublisher
-from ftm_localization.ros.driver_settings import DETECT_FORMAT, DriverSettings
+from ftm_localization.ros.driver_settings import DriverSettings
 from ftm_localization.ros.health import Health
 from ftm_localization.ros.parameters import read_settings
 from ftm_localization.ros.runtime import FtmNode, run
 from ftm_localization.sources.bridge import PhoneBridge
 from ftm_localization.sources.completion import Completer
-from ftm_localization.sources.esp32 import Esp32Source
-from ftm_localization.sources.iw import IwSource
-from ftm_localization.sources.pipe import PipeSource
+from ftm_localization.sources.live import open_source
 from ftm_localization.sources.player import Player
 from ftm_localization.sources.source import Source
 
@@ -95,29 +92,23 @@ class RangingDriver(FtmNode):
 
     def _make_source(self) -> Source:
         settings = self._settings
-        format = None if settings.format == DETECT_FORMAT else settings.format
         if settings.recording:
             scans = read_recording(
                 settings.recording,
-                format=format,
+                format=settings.known_format,
                 odometry=Path(settings.odometry_file) if settings.odometry_file else None,
                 poses=Path(settings.poses_file) if settings.poses_file else None,
                 settings=settings,
             )
             playback = Playback(self, scans, settings.flush_at_end)
             return Player(self, scans, settings.rate, settings.loop, playback.tick)
-        if settings.source == "iw":
-            return IwSource(self, settings)
-        if settings.source == "esp32":
-            return Esp32Source(self, settings)
-        if settings.source == "stdin":
-            return PipeSource(self, sys.stdin.fileno(), format)
-        bridge = PhoneBridge(self, settings, self._has_readers)
-        has_poses = settings.use_odometry or settings.reference_topic
-        if has_poses and not settings.device and not bridge.on_loopback:
-            raise FtmError("any phone could be taken for the robot's: set device to its name")
-        self.get_logger().info(f"Listening for phones on {bridge.host}:{bridge.port}")
-        return bridge
+        source = open_source(self, settings, self._has_readers)
+        if isinstance(source, PhoneBridge):
+            has_poses = settings.use_odometry or settings.reference_topic
+            if has_poses and not settings.device and not source.on_loopback:
+                raise FtmError("any phone could be taken for the robot's: set device to its name")
+            self.get_logger().info(f"Listening for phones on {source.host}:{source.port}")
+        return source
 
     def _has_readers(self) -> bool:
         found = self._scans.subscribers >= self._settings.wait_for_subscribers

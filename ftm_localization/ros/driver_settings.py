@@ -4,30 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ftm_localization.formats.settings import FORMATS, DeviceSettings
 from ftm_localization.settings import setting
-from ftm_localization.sources.settings import (
-    BridgeSettings,
-    Esp32Settings,
-    IwSettings,
-    PaceSettings,
-)
-
-DETECT_FORMAT = "auto"
+from ftm_localization.sources.settings import PaceSettings, SourceSettings
 
 
 @dataclass(frozen=True)
-class DriverSettings(Esp32Settings, IwSettings, BridgeSettings, PaceSettings, DeviceSettings):
-    source: str = setting(
-        "phone", "Where live ranges come from.", choices=("phone", "iw", "esp32", "stdin")
-    )
+class DriverSettings(SourceSettings, PaceSettings):
     recording: tuple[str, ...] = setting(
         (), "A bag, ranges CSV or log, or several, to play in place of a live source.", is_path=True
-    )
-    format: str = setting(
-        DETECT_FORMAT,
-        "The format of the recording or of standard input.",
-        choices=(DETECT_FORMAT, *FORMATS),
     )
     odometry_file: str = setting("", "The recording's odometry, as CSV.", is_path=True)
     poses_file: str = setting("", "The recording's reference poses, as CSV.", is_path=True)

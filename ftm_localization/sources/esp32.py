@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import errno
-import itertools
+import functools
 import termios
 
 import serial
 
-from ftm_localization.errors import FtmError
+from ftm_localization.sources.esp32_console import Esp32Console
 from ftm_localization.sources.log_source import LogSource
 from ftm_localization.sources.settings import Esp32Settings
 from ftm_localization.sources.source import Outlet
 from ftm_localization.sources.stamping import host_time_s
 
-READ_TIMEOUT_S = 0.2
+READ_TIMEOUT_S = 0.1
 RETRY_S = 1.0
-# A session takes about 1.7 s, after a search for the network that may take three.
-SESSION_TIMEOUT_S = 6.0
 REMEDIES = {
     errno.EACCES: "add yourself to the dialout group, and log in again",
     errno.EAGAIN: "close the other program that uses it",
@@ -29,10 +27,22 @@ class Esp32Source(LogSource):
     def __init__(self, outlet: Outlet, settings: Esp32Settings) -> None:
         super().__init__(outlet, "esp", settings.serial_port)
         self._settings = settings
-        self._commands = itertools.cycle([_command(ssid) for ssid in settings.esp32_ssids])
+        self._console = self._new_console()
 
     def why_silent(self) -> str:
-        return f"no FTM result on {self._name}: check baud_rate, esp32_ssids and the firmware"
+        networks, names = self._console.networks, self._settings.esp32_ssids
+        if networks is None:
+            return (
+                f"no answer to scan on {self._name}: check baud_rate, and that the board runs "
+                "ESP-IDF's FTM example, which the original ESP32 cannot"
+            )
+        if any(name in names if names else has_ftm for name, has_ftm in networks):
+            return "the board hears APs, and no session has ended yet"
+        lack = "is in esp32_ssids" if names else "advertises FTM"
+        return (
+            f"of the {len(networks)} networks that the board hears, none {lack}: all ESP32s but "
+            "the C5 lack 5 GHz, and Google's APs answer only there"
+        )
 
     def run(self) -> None:
         settings = self._settings
@@ -54,20 +64,14 @@ class Esp32Source(LogSource):
 
     def _converse(self, port: serial.Serial) -> None:
         self._start_over()
-        command_due_s = 0.0
+        self._console = self._new_console()
         while not self._stopping.is_set():
-            if host_time_s() >= command_due_s and (command := next(self._commands, None)):
-                port.write(command)
-                command_due_s = host_time_s() + SESSION_TIMEOUT_S
-            if scans := self._parse(port.read(port.in_waiting or 1)):
-                for scan in self._stamper.stamped(scans, host_time_s()):
-                    self._outlet.send(scan)
-                command_due_s = 0.0
+            data = port.read(port.in_waiting or 1)
+            for scan in self._stamper.stamped(self._parse(data), host_time_s()):
+                self._outlet.send(scan)
+            if reply := self._console.reply(data.decode("latin-1"), host_time_s()):
+                port.write(reply.encode())
 
-
-def _command(ssid: str) -> bytes:
-    """The console's command for one session, with the name quoted so that it stays one argument."""
-    if not ssid.isprintable():
-        raise FtmError(f"esp32_ssids: {ssid!r} has a character that cannot be typed")
-    escaped = ssid.replace("\\", "\\\\").replace('"', '\\"')
-    return f'ftm -I -s "{escaped}"\r'.encode()
+    def _new_console(self) -> Esp32Console:
+        warn = functools.partial(self._refuse, "board's complaints")
+        return Esp32Console(self._settings, warn)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from ftm_localization.formats.limits import MAX_DEVICES
 from ftm_localization.model.scan import RangeStatus, Scan
+from ftm_localization.sources.source import Source
 
 # Several sessions of an ESP32, the slowest source.
 RECENT_S = 5.0
+NAMES_SHOWN = 10
 
 
 class Hearing:
@@ -31,3 +33,18 @@ class Hearing:
             for device, (sent_s, heard_s) in self._last.items()
             if now_s - sent_s < RECENT_S
         }
+
+
+def why_no_ranges(source: Source, devices: dict[str, bool]) -> str:
+    """What to check, given `Hearing.devices`. Nothing if every device hears an AP."""
+    if not devices:
+        return source.why_silent()
+    if deaf := [device for device, hears in devices.items() if not hears]:
+        remedy = "check that APs in reach have FTM on, and what a phone's app says"
+        return f"{listed(deaf)}: connected, but no AP answers: {remedy}"
+    return ""
+
+
+def listed(devices: list[str]) -> str:
+    more = f" and {len(devices) - NAMES_SHOWN} more" if len(devices) > NAMES_SHOWN else ""
+    return ", ".join(sorted(devices)[:NAMES_SHOWN]) + more

@@ -3,41 +3,32 @@
 from __future__ import annotations
 
 import errno
+import math
 import re
-import subprocess
 import tempfile
 
 from ftm_localization.errors import FtmError
-from ftm_localization.model.scan import DEFAULT_DEVICE, Scan, blank_ranges
+from ftm_localization.model.bssid import bssid_number
+from ftm_localization.model.scan import DEFAULT_DEVICE, Scan, blank_ranges, ranges_of
+from ftm_localization.sources.iw_command import IwError, run_iw
 from ftm_localization.sources.iw_scan import Responder, find_responders
 from ftm_localization.sources.log_source import LogSource
+from ftm_localization.sources.rota import Rota
 from ftm_localization.sources.settings import IwSettings
 from ftm_localization.sources.source import Outlet
 from ftm_localization.sources.stamping import host_time_s
 
 TARGETS_PER_REQUEST = 5  # the most that Intel's cards take
-MAX_FOUND_TARGETS = 15  # weaker APs add more time to a round than they add accuracy
-# A search of all channels stops ranging for seconds, so most cover only those already in use.
+NEAREST, ROUND_SIZE = 6, 10
+# A search of all channels takes the card off the robot's own link for seconds. The others cover
+# only the responders' channels, or read what other programs' searches have left.
 SEARCHES_PER_FULL_ONE = 5
 RANGING_TIMEOUT_S, SEARCH_TIMEOUT_S = 5.0, 20.0
-POLL_S, RETRY_S = 0.1, 1.0
-REMEDIES = {
-    errno.EPERM: "iw needs CAP_NET_ADMIN: run sudo setcap cap_net_admin+ep on a copy of it, and "
-    "name that in iw_path",
-    errno.EOPNOTSUPP: "this card or its driver cannot start FTM: use one that can, a phone or "
-    "an ESP32",
-    errno.ENODEV: "set interface to one that iw dev lists",
-    errno.ENETDOWN: "bring the interface up with ip link set",
-    errno.EINVAL: "the card refuses a target's channel or options: give iw_targets that it takes",
-}
-_FAILURE = re.compile(r"command failed: .*\(-(\d+)\)")
+RETRY_S = 1.0
+# Which channels a card may use changes as it learns what country it is in.
+REFUSAL_S = 600.0
+_REFUSALS = (errno.EINVAL, errno.ERANGE)
 _TARGET = re.compile(r"(?:[0-9a-f]{2}:){5}[0-9a-f]{2}(?= .*\bbw=)(?= .*\bcf=)[ -~]+", re.IGNORECASE)
-
-
-class IwError(FtmError):
-    def __init__(self, cause: str, number: int = 0) -> None:
-        self.number = number
-        super().__init__(f"{cause}: {REMEDIES[number]}" if number in REMEDIES else cause)
 
 
 class IwSource(LogSource):
@@ -48,6 +39,10 @@ class IwSource(LogSource):
                 example = "02:00:00:00:00:01 bw=80 cf=5180 cf1=5210 asap"
                 raise FtmError(f"iw_targets: {target!r} is not a target such as {example}")
         self._settings = settings
+        self._rota = Rota(NEAREST, ROUND_SIZE)
+        self._request_size = TARGETS_PER_REQUEST
+        self._refused_until_s: dict[str, float] = {}
+        self._last_refusal = ""
         self._responders: list[Responder] = []
         self._searches, self._search_due_s = 0, 0.0
 
@@ -67,12 +62,16 @@ class IwSource(LogSource):
             self._stopping.wait(next_round_s - host_time_s())
 
     def _round(self) -> bool:
-        """Range to every target once. One request that fails does not keep the others from it."""
-        targets = list(self._settings.iw_targets) or self._found_targets()
-        failure = None
-        for start in range(0, len(targets), TARGETS_PER_REQUEST):
+        """Range to those whose turn it is. One request that fails does not hold up the others."""
+        known, now_s = list(self._settings.iw_targets) or self._found_targets(), host_time_s()
+        self._refused_until_s = {t: s for t, s in self._refused_until_s.items() if s > now_s}
+        self._rota.update(target for target in known if target not in self._refused_until_s)
+        targets, size, failure = self._rota.next_round(), self._request_size, None
+        if known and not targets:
+            raise IwError(f"the card refuses every target, such as {self._last_refusal}")
+        for start in range(0, len(targets), size):
             try:
-                self._range(targets[start : start + TARGETS_PER_REQUEST])
+                self._range_or_sort_out(targets[start : start + size])
             except IwError as error:
                 failure = error
         if failure:
@@ -80,58 +79,61 @@ class IwSource(LogSource):
         return bool(targets)
 
     def _found_targets(self) -> list[str]:
-        if not self._responders or host_time_s() >= self._search_due_s:
-            channels = sorted({str(responder.frequency_mhz) for responder in self._responders})
-            quick = channels and self._searches % SEARCHES_PER_FULL_ONE
+        if host_time_s() >= self._search_due_s:
+            try:
+                output = self._search()
+            except IwError as error:
+                if not error.number:  # a search that the kernel refused has cost no air time
+                    self._search_due_s = host_time_s() + self._settings.iw_scan_period
+                raise
             self._searches += 1
             self._search_due_s = host_time_s() + self._settings.iw_scan_period
-            try:
-                output = self._iw(SEARCH_TIMEOUT_S, "scan", *(["freq", *channels] if quick else []))
-            except IwError as error:
-                if error.number != errno.EBUSY:
-                    raise
-                # Another program is scanning, and the kernel keeps what it finds.
-                output = self._iw(SEARCH_TIMEOUT_S, "scan", "dump")
             # An aborted search lists nothing, though the APs are still there.
             self._responders = find_responders(output.decode(errors="replace")) or self._responders
-        return [responder.target for responder in self._responders[:MAX_FOUND_TARGETS]]
+        return [responder.target for responder in self._responders]
+
+    def _search(self) -> bytes:
+        channels = sorted({str(responder.frequency_mhz) for responder in self._responders})
+        quick = ["freq", *channels] if channels else ["dump"]
+        arguments = quick if self._searches % SEARCHES_PER_FULL_ONE else []
+        try:
+            return run_iw(self._settings, ["scan", *arguments], SEARCH_TIMEOUT_S, self._stopping)
+        except IwError as error:
+            if error.number != errno.EBUSY:
+                raise
+        # Another program is scanning, and the kernel keeps what it finds.
+        return run_iw(self._settings, ["scan", "dump"], SEARCH_TIMEOUT_S, self._stopping)
+
+    def _range_or_sort_out(self, targets: list[str]) -> bool:
+        """Whether the card took them. One bad target makes it refuse all, so then ask for each."""
+        try:
+            self._range(targets)
+            return True
+        except IwError as error:
+            if error.number not in _REFUSALS:
+                raise
+            if len(targets) == 1:
+                self._refused_until_s[targets[0]] = host_time_s() + REFUSAL_S
+                self._last_refusal = f"{targets[0]}: {error}"
+                self._refuse("refused targets", f"the card refuses {self._last_refusal}")
+                return False
+        taken = [self._range_or_sort_out([target]) for target in targets]
+        if all(taken):  # so they were too many
+            self._request_size = len(targets) - 1
+        return False
 
     def _range(self, targets: list[str]) -> None:
         with tempfile.NamedTemporaryFile("w", prefix="ftm_targets_") as file:
             print(*targets, sep="\n", file=file, flush=True)
-            output = self._iw(RANGING_TIMEOUT_S, "measurement", "ftm_request", file.name)
+            arguments = ["measurement", "ftm_request", file.name]
+            output = run_iw(self._settings, arguments, RANGING_TIMEOUT_S, self._stopping)
         # Not every card gives the time, so each request is dated by its end, which is now.
         self._start_over()
         scans = self._parse(output + b"\n") + self._parser.finish()
+        range_m = dict(ranges_of(scans)[["bssid", "range_m"]].tolist())
+        for target in targets:
+            self._rota.note(target, range_m.get(bssid_number(target.split()[0]), math.nan))
         if not scans:
             self._outlet.send(Scan(DEFAULT_DEVICE, self._outlet.now_s(), blank_ranges(0)))
         for scan in self._stamper.stamped(scans, host_time_s()):
             self._outlet.send(scan)
-
-    def _iw(self, timeout_s: float, *arguments: str) -> bytes:
-        command = [self._settings.iw_path, "dev", self._settings.interface, *arguments]
-        name = " ".join(command[:4])
-        try:
-            # In a session of its own, Ctrl-C does not reach it and pass for a failure.
-            process = subprocess.Popen(
-                command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True
-            )
-        except OSError as error:
-            cause = f"cannot run {command[0]}: {error.strerror}: install iw, or set iw_path"
-            raise IwError(cause) from None
-        with process:
-            deadline_s = host_time_s() + timeout_s
-            while True:
-                try:
-                    output, errors = process.communicate(timeout=POLL_S)
-                    break
-                except subprocess.TimeoutExpired:
-                    if self._stopping.is_set() or host_time_s() > deadline_s:
-                        process.kill()
-                        raise IwError(f"{name}: no answer in {timeout_s:g} s") from None
-        if process.returncode:
-            text = (errors or output).decode(errors="replace").strip()
-            failure = _FAILURE.search(text)
-            cause = failure[0] if failure else text.partition("\n")[0][:200] or "failed"
-            raise IwError(f"{name}: {cause}", int(failure[1]) if failure else 0)
-        return output

@@ -14,15 +14,15 @@ from ftm_localization.sources.stamping import Stamper
 
 
 class LogSource(Source):
-    def __init__(self, outlet: Outlet, format: str | None, name: str) -> None:
+    def __init__(self, outlet: Outlet, format: str | None, name: str, columns: str = "") -> None:
         super().__init__(outlet)
-        self._format, self._name = format, name
+        self._format, self._name, self._columns = format, name, columns
         self._start_over()
 
     def _start_over(self) -> None:
         """Forget the unfinished line and result, and the device's clock."""
         self._stamper = Stamper(self._outlet.now_s)
-        self._parser = LogParser(self._format, self._name)
+        self._parser = LogParser(self._format, self._name, self._columns)
         utf8 = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._decoder = io.IncrementalNewlineDecoder(utf8, translate=True)
         self._unfinished = ""

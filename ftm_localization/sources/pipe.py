@@ -20,8 +20,10 @@ MAX_BACKLOG_SCANS = 200_000
 
 
 class PipeSource(LogSource):
-    def __init__(self, outlet: Outlet, descriptor: int, format: str | None) -> None:
-        super().__init__(outlet, format, "standard input")
+    def __init__(
+        self, outlet: Outlet, descriptor: int, format: str | None, columns: str = ""
+    ) -> None:
+        super().__init__(outlet, format, "standard input", columns)
         self._descriptor = descriptor
         self._ended = False
 

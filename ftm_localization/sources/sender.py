@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from ftm_localization.errors import FtmError
 from ftm_localization.formats.ranges.phone import greeting_line, phone_line
 from ftm_localization.model.scan import Scan
+from ftm_localization.sources.bridge import MAX_RESULT_AGE_S
 from ftm_localization.sources.pacing import paced
 from ftm_localization.sources.pairing import pairing_for
 from ftm_localization.sources.phone_link import IDLE_TIMEOUT_S
@@ -20,6 +21,7 @@ from ftm_localization.sources.settings import BridgeSettings
 from ftm_localization.sources.stamping import host_time_s
 
 TIMEOUT_S = 30.0
+MAX_BACKLOG_S = MAX_RESULT_AGE_S - 60
 MAX_ANSWER_BYTES = 4096
 
 
@@ -31,12 +33,13 @@ class Phone:
         self._socket: socket.socket | None = None
         self._sent_s = 0.0
 
-    def send(self, scan: Scan) -> None:
+    def send(self, scan: Scan, clock_s: float) -> None:
+        """`clock_s` is what the phone's clock shows."""
         # The bridge drops a connection that is silent through a gap in the recording.
         if host_time_s() - self._sent_s > IDLE_TIMEOUT_S / 2:
             self.close()
         try:
-            self._say(self._socket or self._connect(scan), phone_line(scan))
+            self._say(self._socket or self._connect(scan, clock_s), phone_line(scan, clock_s))
         except ssl.SSLCertVerificationError:
             raise self._error("its certificate is not the one in the secret file") from None
         except (OSError, UnicodeError) as error:
@@ -49,14 +52,14 @@ class Phone:
             self._socket.close()
         self._socket = None
 
-    def _connect(self, scan: Scan) -> socket.socket:
+    def _connect(self, scan: Scan, clock_s: float) -> socket.socket:
         settings = self._settings
         self._socket = socket.create_connection((settings.host, settings.port), TIMEOUT_S)
         pairing = pairing_for(self._socket.getpeername()[0], settings.secret_file)
         if tls := pairing.client_tls():
             self._socket = tls.wrap_socket(self._socket)
         walk = uuid.uuid4().hex
-        self._say(self._socket, greeting_line(scan.device, scan.stamp_s, walk, pairing.secret))
+        self._say(self._socket, greeting_line(scan.device, clock_s, walk, pairing.secret))
         return self._socket
 
     def _say(self, connection: socket.socket, line: str) -> None:
@@ -79,6 +82,8 @@ class Phone:
 def send_recording(
     scans: Sequence[Scan], settings: BridgeSettings, rate: float, report: Callable[[float], None]
 ) -> None:
+    """At rate 0 the phones catch up on a walk that has just ended, so it keeps its own pace."""
+    end_s, started_s = max(scan.stamp_s for scan in scans), host_time_s()
     with contextlib.ExitStack() as stack:
         phones = {
             device: stack.enter_context(contextlib.closing(Phone(settings)))
@@ -86,5 +91,6 @@ def send_recording(
         }
         for number, (_, scan) in enumerate(paced(scans, rate, threading.Event())):
             if scan:
-                phones[scan.device].send(scan)
+                age_s = 0.0 if rate else end_s + host_time_s() - started_s - scan.stamp_s
+                phones[scan.device].send(scan, scan.stamp_s + min(age_s, MAX_BACKLOG_S))
                 report(number / len(scans))

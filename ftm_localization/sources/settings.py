@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ftm_localization.formats.settings import FORMATS, DeviceSettings
 from ftm_localization.settings import Settings, setting
+
+DETECT_FORMAT = "auto"
 
 
 @dataclass(frozen=True)
@@ -50,5 +53,32 @@ class Esp32Settings(Settings):
     serial_port: str = setting("/dev/ttyUSB0", "The serial port of the ESP32's console.")
     baud_rate: int = setting(115200, "The speed of that port.", low=300, high=12_000_000)
     esp32_ssids: tuple[str, ...] = setting(
-        (), "The networks that the ESP32 is told to range to, in turn. Empty to only listen."
+        (), "The networks that the ESP32 ranges to. Empty for all that advertise FTM."
     )
+    esp32_frames: int = setting(
+        16,
+        "The FTM frames of one session: 8, 16, 24, 32 or 64. More are steadier and take longer.",
+        low=8,
+        high=64,
+    )
+
+
+@dataclass(frozen=True)
+class SourceSettings(Esp32Settings, IwSettings, BridgeSettings, DeviceSettings):
+    source: str = setting(
+        "phone", "Where live ranges come from.", choices=("phone", "iw", "esp32", "stdin")
+    )
+    format: str = setting(
+        DETECT_FORMAT,
+        "The format of standard input, or of the driver's recording.",
+        choices=(DETECT_FORMAT, *FORMATS),
+    )
+
+    @property
+    def known_format(self) -> str | None:
+        return None if self.format == DETECT_FORMAT else self.format
+
+
+@dataclass(frozen=True)
+class RecordSettings(SourceSettings):
+    duration: float = setting(0.0, "When to stop. 0 is at Ctrl-C.", unit="s", low=0.0)

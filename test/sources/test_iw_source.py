@@ -1,6 +1,7 @@
 """The iw source against a scripted executable. No radio is involved."""
 
 import time
+from collections import Counter
 
 import pytest
 from hypothesis import given
@@ -13,6 +14,8 @@ from ftm_localization.sources.iw_scan import find_responders
 from ftm_localization.sources.settings import IwSettings
 
 TARGET = "02:00:00:00:00:09 bw=20 cf=2412 asap"
+# As the kernel does, it refuses a whole request for one target, and reports each peer by itself.
+# AP number n is n metres away.
 SCRIPT = """#!/bin/sh
 cd "$(dirname "$0")"
 echo "$@" >> calls
@@ -22,11 +25,19 @@ if [ "$3" = scan ]; then
   [ -f busy ] && [ "$4" != dump ] && { cat busy >&2; exit 240; }
   exec cat scan
 fi
+refuse() {
+  echo "kernel reports: $1" >&2
+  echo "command failed: Invalid argument (-22)" >&2
+  exit 234
+}
+[ "$(wc -l < "$5")" -gt "$(cat max_peers)" ] && refuse "Too many peers used"
+grep -q cf=2484 "$5" && refuse "Channel is disabled"
 cat "$5" >> targets
-echo "wdev 0x1 (phy #0): Peer measurements (cookie 1):"
 while read -r peer rest; do
+  echo "wdev 0x1 (phy #0): Peer measurements (cookie 1):"
   echo "  Peer $peer: status=0 (SUCCESS) @77000000000 tsf=0"
-  printf '    FTM\\n      DIST_AVG: 6500\\n'
+  printf '    FTM\\n      NUM_FTMR_ATTEMPTS: 1\\n      NUM_FTMR_SUCCESSES: 1\\n'
+  echo "      DIST_AVG: $((0x${peer##*:} * 1000))"
 done < "$5"
 echo "wdev 0x1 (phy #0): peer measurement complete"
 """
@@ -56,6 +67,7 @@ def card(tmp_path, monkeypatch):
     monkeypatch.setattr(iw, "RETRY_S", 0.02)
     (tmp_path / "iw").write_text(SCRIPT)
     (tmp_path / "iw").chmod(0o755)
+    (tmp_path / "max_peers").write_text("5")
     (tmp_path / "scan").write_text(bss(1))
     return tmp_path
 
@@ -106,8 +118,59 @@ def test_found_responders_are_ranged_five_at_a_time_and_refreshed(card):
     assert [len(scan.ranges) for scan in outlet.scans[:2]] == [5, 2]
     stamps_s = [before_s, *(scan.stamp_s for scan in outlet.scans), time.time()]
     assert stamps_s == sorted(stamps_s)
-    assert outlet.scans[0].ranges["range_m"].tolist() == [6.5] * 5
+    assert outlet.scans[0].ranges["range_m"].tolist() == [1, 2, 3, 4, 5]
+    assert not outlet.scans[0].ranges["attempted"].any()
     assert "dev wlan0 scan freq 2437" in (card / "calls").read_text()
+
+
+def test_one_bssid_stands_for_each_radio():
+    networks = [bss(0x13, ssid="guest", signal=-58), bss(0x11), bss(0x12, ssid="")]
+    neighbours = [bss(0x14), bss(0x15, ssid="far", signal=-80), bss(0x16, "5180", ssid="other")]
+    found = find_responders("".join(networks + neighbours))
+    assert sorted(responder.bssid[-2:] for responder in found) == ["11", "14", "15", "16"]
+
+
+def test_the_nearest_get_the_most_turns_and_none_is_left_out(card):
+    outlet = Collector()
+    (card / "scan").write_text("".join(bss(number, signal=number - 90) for number in range(1, 21)))
+    with source(card, outlet):
+        until(lambda: len(outlet.scans) >= 40)
+    turns = Counter(range_m for scan in outlet.scans for range_m in scan.ranges["range_m"])
+    assert min(turns[n] for n in range(1, 7)) > max(turns[n] for n in range(9, 21))
+    assert len(turns) == 20
+
+
+def test_a_target_that_the_card_refuses_is_named_once_and_the_others_are_ranged(card):
+    outlet = Collector()
+    (card / "scan").write_text(bss(1) + bss(2, "2484") + bss(3))
+    with source(card, outlet) as radio:
+        until(lambda: sum(len(scan.ranges) == 2 for scan in list(outlet.scans)) > 2)
+        assert (heard(outlet), radio.fault) == ({1, 3}, "")
+    (warning,) = outlet.warnings
+    assert "02:00:00:00:00:02" in warning and "kernel reports: Channel is disabled" in warning
+
+
+def test_with_every_target_refused_the_reason_is_the_fault(card):
+    (card / "scan").write_text(bss(2, "2484"))
+    with source(card, Collector()) as radio:
+        until(lambda: "refuses every target" in radio.fault and "is disabled" in radio.fault)
+
+
+def test_a_card_that_takes_fewer_peers_gets_smaller_requests(card):
+    outlet = Collector()
+    (card / "max_peers").write_text("3")
+    (card / "scan").write_text("".join(map(bss, range(1, 7))))
+    with source(card, outlet):
+        until(lambda: any(len(scan.ranges) == 3 for scan in list(outlet.scans)))
+    assert outlet.warnings == []
+
+
+def test_with_no_responder_the_card_is_not_kept_searching(card):
+    (card / "scan").write_text(bss(1, ftm=False))
+    with source(card, Collector(), iw_scan_period=0.1):
+        until(lambda: (card / "calls").exists() and (card / "calls").read_text().count("\n") >= 6)
+    full, free = "dev wlan0 scan", "dev wlan0 scan dump"
+    assert (card / "calls").read_text().splitlines()[:6] == [full, *[free] * 4, full]
 
 
 def test_given_targets_need_no_search_and_no_shell_sees_a_name(card):
@@ -136,7 +199,7 @@ def test_the_results_of_another_programs_search_are_used(card):
     ("error", "remedy"),
     [
         ("Operation not permitted (-1)", "setcap cap_net_admin"),
-        ("Operation not supported (-95)", "cannot start FTM"),
+        ("Operation not supported (-95)", "older firmware"),
         ("No such device (-19)", "set interface"),
     ],
 )

@@ -188,6 +188,22 @@ def test_the_protocol_pages_vectors_give_the_ranges_that_it_lists(rig):
     assert (len(rig.scans), len(rig.warnings)) == (good.count("\n"), bad.count("\n"))
 
 
+def test_the_protocol_page_gives_each_getter_its_api_level():
+    page = PROTOCOL.read_text().partition("## Result")[2].partition("\n## ")[0]
+    levels = dict(re.findall(r"`((?:get|is)\w+)\(\)\S*` \| (\d*)", page))
+    assert len(levels) == 12 and all(levels.values())
+    assert (levels["is80211mcMeasurement"], levels["getMeasurementBandwidth"]) == ("31", "34")
+
+
+def test_send_at_rate_0_keeps_the_walks_own_pace(rig, tmp_path):
+    (tmp_path / "walk.jsonl").write_bytes(line(sent_ms=5000) + line(sent_ms=605_000))
+    assert (
+        main(["send", f"{tmp_path}/walk.jsonl", "--port", f"{rig.bridge.port}", "--rate", "0"]) == 0
+    )
+    assert rig.scans[1].stamp_s - rig.scans[0].stamp_s == pytest.approx(600, abs=1)
+    assert rig.scans[1].stamp_s <= time.time()
+
+
 def test_send_plays_each_device_at_its_pace_and_reports_a_refusal(
     start, secret_file, tmp_path, capsys
 ):

@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 from support.outlet import Collector, line, running
 
 from ftm_localization.errors import InputError
+from ftm_localization.formats.ranges.logs import LogParser
 from ftm_localization.formats.ranges.phone import parse_phone_line
+from ftm_localization.formats.recording import read_recording
 from ftm_localization.model.steps import STEP_LENGTH_M, Step, StepOdometry
 from ftm_localization.sources.bridge import PhoneBridge
 from ftm_localization.sources.settings import BridgeSettings
@@ -97,6 +99,20 @@ def test_steps_become_odometry_and_each_walk_has_its_own_frame(rig):
     assert deaf.odometry == standing.odometry == pytest.approx(corner)
     assert walking.odometry_segment == deaf.odometry_segment == standing.odometry_segment
     assert again.odometry_segment != standing.odometry_segment
+
+
+def test_a_file_and_a_pipe_give_the_same_odometry_as_the_bridge(rig, tmp_path):
+    def odometry(scans):
+        return [(scan.odometry, scan.odometry_segment) for scan in scans]
+
+    rig.say(*WALK)
+    (tmp_path / "walk.jsonl").write_bytes(b"".join(WALK))
+    parser = LogParser(None, "pipe")
+    assert odometry(scan for text in WALK for scan in parser.feed(text.decode())) == odometry(
+        rig.scans
+    )
+    ranged = (scan for scan in rig.scans if len(scan.ranges))
+    assert odometry(read_recording([tmp_path / "walk.jsonl"])) == odometry(ranged)
 
 
 @pytest.mark.parametrize(

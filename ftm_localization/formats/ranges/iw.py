@@ -15,9 +15,10 @@ METRES_PER_PICOSECOND = 299_792_458e-12 / 2
 
 _PEER = re.compile(r"\s*Peer\s+(\S{17}):?(?:\s+status=(\d{1,9}))?[^@]*(?:@(\d{1,20})\b)?", re.I)
 _VALUE = re.compile(r"\s*([A-Z_]+):\s*(-?\d{1,20})\s*$", re.I)
-_ROUND_EDGE = re.compile(r"peer measurement(?:s| complete)", re.I)
+_ROUND_EDGE = re.compile(r"peer measurement(?:s|( complete))", re.I)
 _COMMAND_FAILED = "command failed:"
-_KEYS = re.compile(r"(?:DIST|RTT|RSSI)_(?:AVG|VARIANCE)|NUM_FTMR_(?:ATTEMPTS|SUCCESSES)", re.I)
+# NUM_FTMR_* is of no use: it counts request frames, not the exchanges of a burst.
+_KEYS = re.compile(r"(?:DIST|RTT|RSSI)_(?:AVG|VARIANCE)", re.I)
 
 
 class IwReader(LineReader):
@@ -34,8 +35,8 @@ class IwReader(LineReader):
         if value := _VALUE.match(line):
             if self._peer and _KEYS.fullmatch(value[1]):
                 self._values[value[1].upper()] = int(value[2])
-        elif _ROUND_EDGE.search(line):
-            self.round_is_over = True
+        elif edge := _ROUND_EDGE.search(line):
+            self.round_is_over = bool(edge[1])  # the heading comes again before each peer
             return self._close_peer()
         elif peer := _PEER.match(line):
             bssid, closed = bssid_number(peer[1]), self._close_peer()
@@ -70,8 +71,6 @@ class IwReader(LineReader):
                 range_m=_signed(values[f"{quantity}_AVG"], 64) * metres,
                 std_m=math.sqrt(max(values.get(f"{quantity}_VARIANCE", 0), 0)) * metres,
                 rssi_dbm=_signed(values["RSSI_AVG"], 32) if "RSSI_AVG" in values else math.nan,
-                attempted=values.get("NUM_FTMR_ATTEMPTS", 0),
-                successful=values.get("NUM_FTMR_SUCCESSES", 0),
             )
         ]
 

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import functools
+import logging
 import math
 from collections.abc import Iterable
 
 import numpy as np
 
+from ftm_localization.errors import InputError
 from ftm_localization.formats.limits import MAX_DEVICES
 from ftm_localization.formats.ranges.phone import PhoneLine, parse_phone_line
 from ftm_localization.formats.ranges.rounds import scans_of
 from ftm_localization.formats.ranges.rows import Origin, Row, RowReader, Rows, rows_of
-from ftm_localization.formats.text import located
 from ftm_localization.model.scan import RangeStatus, Scan, blank_ranges
 from ftm_localization.model.screening import MAX_APS
 from ftm_localization.model.steps import StepOdometry
@@ -20,6 +21,8 @@ from ftm_localization.model.steps import StepOdometry
 # A clock that goes back by more has started again, and so has the zero of the heading.
 REBOOT_S = 10.0
 _EXTRA_COLUMNS = ("odom_x", "odom_y", "odom_yaw", "pressure_hpa")
+
+_log = logging.getLogger(__name__)
 
 
 class _Phone:
@@ -57,6 +60,7 @@ class PhoneReader(RowReader):
 
     def __init__(self) -> None:
         self._phone = functools.lru_cache(MAX_DEVICES)(lambda device: _Phone())
+        self._cut_line: InputError | None = None  # forgiven if it proves to be the file's last
 
     def recognizes(self, line: str) -> bool:
         return line.lstrip().startswith("{")
@@ -64,12 +68,25 @@ class PhoneReader(RowReader):
     def read(self, text: str, first_line: int) -> Rows:
         lines = []
         for number, line in enumerate(text.split("\n"), first_line):
-            if line.strip():
-                with located(None, number):
-                    lines.append(parse_phone_line(line))
+            if not line.strip():
+                continue
+            if self._cut_line:
+                raise self._cut_line
+            try:
+                lines.append(parse_phone_line(line))
+            except InputError as error:
+                fault = InputError(error.cause, line=number)
+                if not lines or not error.cause.startswith("not JSON"):
+                    raise fault from None
+                self._cut_line = fault
         rows = self._rows(lines)
         self.silent = self._empty_scan(lines[-1]) if lines and not len(rows) else None
         return rows
+
+    def flush(self) -> Rows:
+        if self._cut_line:
+            _log.warning("the last line, %s, is cut short and passed over", self._cut_line.line)
+        return rows_of([])
 
     def scans(self, line: PhoneLine) -> list[Scan]:
         """At least one scan, on the phone's clock."""
