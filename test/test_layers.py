@@ -13,7 +13,7 @@ LAYERS = [
     {"__init__", "errors"},
     {"settings"},
     {"model"},
-    {"formats", "learning", "tracking", "simulation"},
+    {"formats", "diagnosis", "learning", "tracking", "simulation"},
     {"sources", "pipeline", "evaluation"},
     {"api"},
     {"ros"},

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ftm_localization.cli.options import add_settings, settings_from
 from ftm_localization.cli.progress import progress
+from ftm_localization.cli.text import printable
 from ftm_localization.errors import FtmError, NoResultError
 from ftm_localization.formats.settings import FORMATS, NO_TOPIC, DeviceSettings
 
 if TYPE_CHECKING:
+    from ftm_localization.diagnosis.findings import Finding
     from ftm_localization.model.ap_map import ApMap
     from ftm_localization.model.scan import Scan
 
@@ -57,6 +60,26 @@ def read_given_map(args: argparse.Namespace) -> ApMap:
     from ftm_localization.formats.maps.map_file import read_map
 
     return read_map(args.map, args.anchor_columns)
+
+
+def add_trust(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--trust-input",
+        action="store_true",
+        help="skip the checks for wrong units, a mirrored survey, faulty odometry and mixed walks",
+    )
+
+
+def diagnose(args: argparse.Namespace, scans: list[Scan], ap_map: ApMap) -> list[Finding]:
+    """End the command if no result could be right, and warn of whatever else is found."""
+    from ftm_localization.diagnosis.findings import findings
+
+    found = [] if args.trust_input else findings(scans, ap_map)
+    if fatal := next((finding for finding in found if finding.fatal), None):
+        raise NoResultError(f"{fatal.message} (--trust-input goes on regardless)")
+    for finding in found:
+        print(printable(f"ftm {args.verb}: warning: {finding.message}"), file=sys.stderr)
+    return found
 
 
 def recording_paths(args: argparse.Namespace) -> list[Path | str | None]:

@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="MAP", help="YAML")
     inputs.add_anchors(parser)
     inputs.add_recording(parser)
+    inputs.add_trust(parser)
     add_settings(parser, LearnerSettings)
 
 
@@ -26,10 +27,12 @@ def run(args: argparse.Namespace) -> None:
     settings = settings_from(args, LearnerSettings)
     check_results([(args.output, MAP)], [*inputs.recording_paths(args), args.anchors])
     anchors, scans = inputs.read_anchors_and_scans(args)
+    found = inputs.diagnose(args, scans, anchors)
 
     from ftm_localization.cli.learned import deliver_map
+    from ftm_localization.diagnosis.findings import without_frozen_odometry
     from ftm_localization.pipeline import learn
 
     with progress("Gathering", then="Solving") as report:
-        ap_map = learn(scans, anchors, settings, report)
+        ap_map = learn(without_frozen_odometry(scans, found), anchors, settings, report)
     deliver_map(args.output, ap_map)

@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     inputs.add_map(parser)
     inputs.add_recording(parser)
+    inputs.add_trust(parser)
     add_settings(parser, TrackerSettings)
 
 
@@ -38,6 +39,7 @@ def run(args: argparse.Namespace) -> None:
 
     ap_map, scans = inputs.read_given_map(args), inputs.read_scans(args)
     check_track_holds(args.output, {scan.device for scan in scans})
+    inputs.diagnose(args, scans, ap_map)
     with progress("Tracking") as report:
         poses = locate(scans, ap_map, settings, report, smooth=args.smooth)
     if not poses:

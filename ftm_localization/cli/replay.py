@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--track", type=Path, help="the poses to write: CSV, or .tum for evo")
     inputs.add_anchors(parser)
     inputs.add_recording(parser)
+    inputs.add_trust(parser)
     add_settings(parser, LearnerSettings)
     add_settings(parser, TrackerSettings)
 
@@ -33,6 +34,7 @@ def run(args: argparse.Namespace) -> None:
         [(args.output, MAP), (args.track, TRACK)], [*inputs.recording_paths(args), args.anchors]
     )
     anchors, scans = inputs.read_anchors_and_scans(args)
+    inputs.diagnose(args, scans, anchors)
 
     from ftm_localization.cli.learned import deliver_map
     from ftm_localization.formats.tables.track import check_track_holds, write_track

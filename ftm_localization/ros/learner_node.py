@@ -22,6 +22,7 @@ from ftm_localization.model.scan import Scan
 from ftm_localization.model.screening import is_sane
 from ftm_localization.ros.health import Health, Level
 from ftm_localization.ros.health_log import HealthLog
+from ftm_localization.ros.learner_input import InputCheck
 from ftm_localization.ros.learner_settings import LearnerNodeSettings
 from ftm_localization.ros.map_broadcast import (
     LAYER_PERIOD_S,
@@ -62,6 +63,7 @@ class LearnerNode(FtmNode):
         self._broadcaster = MapBroadcaster(self)
         self._broadcaster.send(self._learner.map)
         self._solving = Solving(self, self._learner, self._announce)
+        self._input = InputCheck(self, anchors)
         self._paused = False
         self._stop_timeout_s = settings.stop_timeout
         # Whether a full solve would have anything new to go on.
@@ -95,6 +97,7 @@ class LearnerNode(FtmNode):
             _map_health(ap_map),
             paused if self._paused else self._log.health(),
             ranges_health(self._learner.screens.values(), ap_map),
+            self._input.health(),
             self._solving.health(),
             self._saving.health(),
         ]
@@ -103,6 +106,7 @@ class LearnerNode(FtmNode):
     def close(self) -> None:
         """Save first, in case the node is killed while it makes the best of its evidence."""
         self._solving.close()
+        self._input.close()
         with closing(self._saving.store):
             self._saving.close()
             if self._unflushed and self._stop_timeout_s:
@@ -138,6 +142,7 @@ class LearnerNode(FtmNode):
         self._log.add(scan)
         if not self._paused and len(scan.ranges):
             self._learner.add(scan)
+            self._input.add(scan)
             self._saving.unsaved = self._unflushed = True
             self._solving.start_if_due()
 

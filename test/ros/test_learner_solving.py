@@ -99,7 +99,7 @@ def test_a_solve_from_before_a_reset_is_dropped(graph):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_in_mid_solve_exits_cleanly_with_everything_saved(graph, number):
-    learner = Learner(graph)
+    learner = Learner(graph, stop_timeout=60.0)
     solver = held_solve(graph, learner, Player(graph))
     flush = graph.node.create_client(Trigger, "ap_learner/flush")
     graph.until(flush.service_is_ready)

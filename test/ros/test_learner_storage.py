@@ -142,7 +142,7 @@ def test_a_file_that_it_cannot_resume_is_named_and_left_alone(graph, files, caus
 
 
 def test_stopping_solves_in_full_and_says_where_the_map_is(graph):
-    learner = Learner(graph, solve_period=3600.0)
+    learner = Learner(graph, solve_period=3600.0, stop_timeout=60.0)
     Player(graph).send(SCANS)
     assert learner.process.stop() == 0
     statuses = [ap.status for ap in read_map(learner.path).access_points]
@@ -172,3 +172,14 @@ def test_a_map_in_another_frame_than_the_anchors_goes_to_the_history(graph):
     graph.until(lambda: read_map(path).map_id == first.map_id)
     (kept,) = graph.folder.glob("shifted.history/*.yaml")
     assert read_map(kept).map_id == "site"
+
+
+def test_anchors_in_millimetres_are_named_in_the_diagnostics(graph):
+    header, *rows = anchors_file(graph).read_text().splitlines()
+    cells = (row.split(",") for row in rows)
+    rows = [f"{bssid},{float(x) * 1000},{float(y) * 1000},{z}" for bssid, x, y, z in cells]
+    (graph.folder / "mm.csv").write_text("\n".join([header, *rows]))
+    Learner(graph, anchors=graph.folder / "mm.csv", solve_period=3600.0)
+    Player(graph).send(SCANS)
+    fault = graph.health("ap_learner: input", lambda status: status.level == status.ERROR)
+    assert "millimetres" in fault.message

@@ -189,7 +189,8 @@ class Learner:
 
     def __init__(self, graph, site=SITE, **parameters):
         self._graph, self.path = graph, graph.folder / "site" / "map.yaml"
-        self._parameters = {"anchors": anchors_file(graph, site), "map": self.path} | parameters
+        self._parameters = {"anchors": anchors_file(graph, site), "map": self.path}
+        self._parameters |= {"stop_timeout": 0.0} | parameters
         self.maps = graph.listen(ApMap, "ftm/ap_map", EVERY_LATCHED)
         self.start()
 
