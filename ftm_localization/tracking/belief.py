@@ -84,6 +84,12 @@ class Belief:
         self.covariance[part] = self.covariance[:, part] = 0.0
         self.covariance[part, part] = covariance
 
+    def hold(self, part: slice, mean: Floats) -> None:
+        """Put a part back at an earlier mean, as a Schmidt filter would have kept it."""
+        refused = self.mean[part] - mean
+        self.mean[part] = mean
+        self.covariance[part, part] += np.outer(refused, refused)
+
     def transform(self, matrix: Floats, noise: Floats) -> None:
         """Predict the first states through a square matrix."""
         part = slice(len(matrix))

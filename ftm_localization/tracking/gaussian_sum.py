@@ -103,6 +103,8 @@ class GaussianSumFilter:
                 self._noise.add(measurement.landmark.view, fit.residual, best.belief.position)
         for rival in rivals:
             scores = rival.update(measurements, site, self._noise, self._travel_m)
+            if rival.one_sided and best.one_sided and rival.mode != best.mode:
+                continue
             least = (
                 1 / PROBATION_SCANS if min(rival.scans, best.scans) <= 1 + PROBATION_SCANS else 0
             )
@@ -123,10 +125,18 @@ class GaussianSumFilter:
     def start(
         self, measurements: list[Measurement], site: Site, modes: tuple[CalibrationMode, ...]
     ) -> None:
-        """Begin with the places that the ranges allow under each mode."""
-        for mode in modes:
-            for place in _places(measurements, site, mode, START_PLACES):
+        """Begin with the places that the ranges allow. A proven calibration is kept."""
+        before, self.hypotheses = self.hypotheses, []
+        proven = before[0] if before and before[0].age_m >= PROVEN_M else None
+        for mode in [proven.mode] if proven else modes:
+            if proven:
+                places = Search(list(map(proven.corrected, measurements)), site).places(START_PLACES)
+            else:
+                places = _places(measurements, site, mode, START_PLACES)
+            for place in places:
                 hypothesis = self._hypothesis_at(place, mode)
+                if proven:
+                    hypothesis.adopt_calibration(proven)
                 scores = hypothesis.update(measurements, site, self._noise, self._travel_m)
                 hypothesis.log_weight = _log_prior(mode, place) + sum(map(hypothesis.score, scores))
                 self.hypotheses.append(hypothesis)

@@ -28,6 +28,8 @@ MISFIT_DENSITY_PER_M = 3 * GARBAGE_DENSITY_PER_M
 STANDSTILL_M, MAX_REPEATS = 0.02, 8
 # A distortion is so nearly straight that these undo it.
 NEWTON_STEPS = 2
+# The mean of the unit vectors to APs that span about a right angle is this long.
+ONE_SIDED = 0.9
 
 
 class CalibrationMode(NamedTuple):
@@ -44,7 +46,7 @@ class CalibrationMode(NamedTuple):
 UNKNOWN_DEVICE = (
     CalibrationMode(0.0, (0.08, 0.002, 0.00033)),  # calibrated by its maker
     CalibrationMode(-1.0, (2.0, 0.03, 0.002), handicap=0.02),  # an ordinary phone
-    CalibrationMode(-6.0, (3.0, 0.12, 0.053), clutter=0.3, handicap=0.3),  # distorted, in the open
+    CalibrationMode(-6.0, (3.0, 0.12, 0.053), clutter=0.3, handicap=0.35),  # distorted, in the open
     CalibrationMode(-6.0, (20.0, 0.1, 0.02), handicap=0.05),  # not calibrated at all
 )
 
@@ -66,6 +68,7 @@ class Hypothesis:
         self.mode = mode
         self.log_weight = 0.0
         self.age_m = 0.0
+        self.one_sided = False  # so that the ranges say nothing of the calibration
         self.scans = 0  # that it has taken in
         self.links: dict[int, ranging.Link] = {}  # by view, the least recently ranged first
         self.recalibrate(mode, offset_m)
@@ -100,6 +103,7 @@ class Hypothesis:
     ) -> list[ranging.Fit]:
         """Take in ranges, and say how each fitted."""
         self.scans += 1
+        calibration = self.belief.mean[state.CALIBRATION].copy()
         fits = []
         for measurement in measurements:
             link = self._link(measurement.landmark.view)
@@ -115,6 +119,9 @@ class Hypothesis:
             )
             link.misfits = link.misfits + 1 if fit.density_per_m < MISFIT_DENSITY_PER_M else 0
             fits.append(fit)
+        self.one_sided = self._sees_one_side()
+        if self.one_sided:
+            self.belief.hold(state.CALIBRATION, calibration)
         return fits
 
     def score(self, fit: ranging.Fit) -> float:
@@ -122,6 +129,11 @@ class Hypothesis:
 
     def links_to(self, measurements: list[Measurement]) -> list[ranging.Link]:
         return [link for s in measurements if (link := self.links.get(s.landmark.view))]
+
+    def _sees_one_side(self) -> bool:
+        """Whether the APs lie in one direction, so that an offset looks just like distance."""
+        ways = (link.position - self.belief.position for link in self.links.values())
+        return abs(sum(way / abs(way) for way in ways if way)) > ONE_SIDED * len(self.links)
 
     def _link(self, view: int) -> ranging.Link:
         link = self.links.pop(view, None)

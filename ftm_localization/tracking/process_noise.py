@@ -18,7 +18,7 @@ ADAPTATION, MAX_EXCESS = 0.3, 3.0
 MAX_SCALE = 30.0
 # A speed is taken over the first time, which evens out the jitter of the estimate, and the pace is
 # its mean square over the second.
-SPEED_SPAN_S, PACE_MEMORY_S = 4.0, 15.0
+SPEED_SPAN_S, PACE_MEMORY_S = 5.0, 15.0
 # The velocity's variance is a share of the typical speed squared, plus a share of the pace.
 TYPICAL_SHARE, PACE_SHARE = 0.09, 0.7
 

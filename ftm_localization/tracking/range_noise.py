@@ -28,19 +28,19 @@ class RangeNoise:
     """
 
     def __init__(self) -> None:
-        self._scale, self._looks = 1.0, 0.0
+        self.scale, self._looks = 1.0, 0.0
         self._last = (0, 0.0)  # a view and its residual
         self._taught_at: dict[int, complex] = {}  # by view
 
     @property
     def slow_scale(self) -> float:
         """Of the errors that belong to places. Beyond 1, the error model's delays explain them."""
-        return min(self._scale, 1.0)
+        return min(self.scale, 1.0)
 
     def white_m(self, scatter_m: float, sigma_m: float) -> float:
         """The white noise, given the device's smooth scatter and the error model's deviation."""
         low, high = WHITE_SHARES
-        residual_m = self._scale * sigma_m
+        residual_m = self.scale * sigma_m
         return min(max(WHITE_PER_SCATTER * scatter_m, low * residual_m), high * residual_m)
 
     def add(self, view: int, residual: float, position: complex) -> None:
@@ -51,6 +51,6 @@ class RangeNoise:
             self._taught_at[view], novelty = position, min(moved_m / NEW_PLACE_M, 1.0)
             self._looks += novelty
             step = novelty * max(FIRST_STEP / (1 + self._looks / HALVING_LOOKS), MIN_STEP)
-            close = abs(residual - last) < USUAL_DIFFERENCE * self._scale
-            scale = self._scale * math.exp(step * (SMOOTH_SHARE - close))
-            self._scale = min(max(scale, MIN_SCALE), MAX_SCALE)
+            close = abs(residual - last) < USUAL_DIFFERENCE * self.scale
+            scale = self.scale * math.exp(step * (SMOOTH_SHARE - close))
+            self.scale = min(max(scale, MIN_SCALE), MAX_SCALE)

@@ -190,9 +190,8 @@ class Tracker:
         self._heard_s, self._first_heard_s = now_s, min(self._first_heard_s, now_s)
         self._recent.add(measurements, now_s)
         heard = len(self._recent.latest)
-        if heard >= FIX_APS and mixture.position_variance_m2 > self._corrected_m2 + VAGUE_M2:
-            mixture.hypotheses.clear()
-        if mixture.hypotheses:
+        vague = mixture.position_variance_m2 > self._corrected_m2 + VAGUE_M2
+        if mixture.hypotheses and not (vague and heard >= FIX_APS):
             mixture.update(measurements, self._recent.latest, site)
             period_s = URGENT_PERIOD_S if mixture.lost else SEARCH_PERIOD_S
             if heard > 1 and now_s - self._searched_s > period_s:
@@ -213,7 +212,7 @@ class Tracker:
             self._recent.latest,
             self._site,
             position,
-            self._noise.slow_scale,
+            self._noise.scale,
             not self._motion.odometry_overdue,
         )
         covariance[0, 0] += shared_m2
