@@ -25,7 +25,7 @@ from rclpy.timer import Timer
 from ftm_localization.errors import FtmError
 from ftm_localization.ros.executables import refuse
 from ftm_localization.ros.health import Health, Level, health_message
-from ftm_localization.ros.parameters import warn_of_misspellings
+from ftm_localization.ros.parameters import warn_of_unknown_parameters
 
 DIAGNOSTICS_PERIOD_S = 1.0  # REP 107
 LOG_PERIOD_S = 5.0  # a fault that comes with every message must not flood the log
@@ -43,6 +43,7 @@ class FtmNode(Node):
         self._service_group = MutuallyExclusiveCallbackGroup()
         self._posted: deque[Callable[[], object]] = deque()
         self._wake = self.create_guard_condition(self._run_posted)
+        self.finished = False  # set it to end the process, as SIGINT would
         self._fault_count, self._fault = 0, ""
         self._fault_s = self._fault_logged_s = -FAULT_SHOWN_S
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
@@ -123,9 +124,9 @@ def run(make_node: Callable[[], FtmNode]) -> NoReturn:
     _wake_on_signals(executor)
     try:
         node = make_node()
-        warn_of_misspellings(node)
+        warn_of_unknown_parameters(node)
         executor.add_node(node)
-        while not stopping:
+        while not (stopping or node.finished):
             try:
                 executor.spin_once()
             except Exception as error:

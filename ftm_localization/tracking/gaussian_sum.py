@@ -130,7 +130,9 @@ class GaussianSumFilter:
         proven = before[0] if before and before[0].age_m >= PROVEN_M else None
         for mode in [proven.mode] if proven else modes:
             if proven:
-                places = Search(list(map(proven.corrected, measurements)), site).places(START_PLACES)
+                places = Search(list(map(proven.corrected, measurements)), site).places(
+                    START_PLACES
+                )
             else:
                 places = _places(measurements, site, mode, START_PLACES)
             for place in places:
