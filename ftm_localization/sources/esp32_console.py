@@ -18,7 +18,7 @@ from ftm_localization.sources.rota import Rota
 from ftm_localization.sources.settings import Esp32Settings
 
 FRAME_COUNTS = (8, 16, 24, 32, 64)
-NEAREST, ROUND_SIZE = 5, 7
+NEAREST, ROUND_SIZE = 4, 5
 # The example gives up on a session after 3.2 s, and older versions after 10 s.
 ANSWER_TIMEOUT_S = 12.0
 # Older versions show the prompt before the answer. After the answer, such a pause does as well.
@@ -35,6 +35,7 @@ _FAILURES = {
     "No matching AP found": "the board does not hear it",
     "Failed to start FTM session": "the board cannot start FTM: enable the FTM initiator in "
     "menuconfig, on any chip but the original ESP32, which has none",
+    "Invalid Frame Count": "set esp32_frames to a number that this firmware takes",
     "Failed to perform scan": "the board cannot scan",
     "FTM procedure timed out": "",
     ") failed!": "",

@@ -56,7 +56,7 @@ class Esp32Settings(Settings):
         (), "The networks that the ESP32 ranges to. Empty for all that advertise FTM."
     )
     esp32_frames: int = setting(
-        16,
+        8,
         "The FTM frames of one session: 8, 16, 24, 32 or 64. More are steadier and take longer.",
         low=8,
         high=64,

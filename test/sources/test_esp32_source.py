@@ -133,6 +133,10 @@ class Conversation:
         self._console = Esp32Console(Esp32Settings(esp32_ssids=names), self.warnings.append)
         self._parser = LogParser("esp", "board")
 
+    def reboot(self):
+        self._typed = ""
+        self._board.reboot()
+
     def ranges_m(self, duration_s):
         found, end_s = [], self._now_s + duration_s
         while self._now_s < end_s:
@@ -146,8 +150,8 @@ class Conversation:
 
 def test_the_nearest_get_the_most_turns_and_little_time_goes_to_scans():
     turns = Counter(Conversation(board_among(NETWORKS[::-1], under_terminal=True)).ranges_m(600))
-    assert turns.total() > 500
-    assert min(turns[n] for n in range(1, 6)) > 2 * max(turns[n] for n in range(6, 13)) > 20
+    assert turns.total() > 800
+    assert min(turns[n] for n in range(1, 5)) > 2 * max(turns[n] for n in range(5, 13)) > 20
 
 
 def test_an_ap_that_is_out_of_reach_costs_no_scan_of_its_own_and_is_found_later():
@@ -164,8 +168,8 @@ def test_a_reboot_costs_one_scan():
     board = board_among(NETWORKS[:4])
     conversation = Conversation(board, NAMES[:4])
     conversation.ranges_m(20)
-    board.reboot()
-    assert len(conversation.ranges_m(20)) > 14 and board.scans == 2
+    conversation.reboot()
+    assert len(conversation.ranges_m(20)) > 25 and board.scans == 2
 
 
 def test_aps_that_share_a_name_are_pointed_out():
