@@ -10,7 +10,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 unexport AMENT_PREFIX_PATH CMAKE_PREFIX_PATH PYTHONPATH RMW_IMPLEMENTATION
 export LD_LIBRARY_PATH := $(if $(ROS_DISTRO),,$(LD_LIBRARY_PATH))
 
-NODES := $(DONE)/package $(DONE)/tf2_msgs $(DONE)/ftm_msgs
+NODES := $(DONE)/package $(DONE)/tf2_msgs $(DONE)/bond $(DONE)/ftm_msgs
 
 # Runs every benchmarks/$(1)_*.py, even after a miss, and fails if any did.
 run_all = status=0; for script in benchmarks/$(1)_*.py; do \
@@ -61,9 +61,9 @@ $(DONE)/package: setup.py package.xml $(DONE)/core.txt
 	@$(PIP) --editable .
 	@touch $@
 
-$(DONE)/tf2_msgs: $(DONE)/ros.txt
-	@echo "Building tf2_msgs"
-	@scripts/build_messages.sh scripts/tf2_msgs $(VENV)
+$(DONE)/tf2_msgs $(DONE)/bond: $(DONE)/ros.txt
+	@echo "Building $(@F)"
+	@scripts/build_messages.sh scripts/$(@F) $(VENV)
 	@touch $@
 
 # The folders are listed too: they change when a file is added or removed.

@@ -26,6 +26,7 @@ class DriverHealth:
         self._logged: deque[tuple[float, str]] = deque(maxlen=WARNINGS_PER_MINUTE)
         self._warning, self._warning_s = "", -math.inf
         self._odometry_topic, self._odometry_s, self._odometry_lag_s = "", -math.inf, 0.0
+        self._odometry_is_usable = True
 
     def warn(self, message: str) -> None:
         now_s = time.monotonic()
@@ -38,7 +39,8 @@ class DriverHealth:
     def expect_odometry(self, topic: str) -> None:
         self._odometry_topic = topic
 
-    def note_odometry(self, lag_s: float) -> None:
+    def note_odometry(self, lag_s: float, is_usable: bool) -> None:
+        self._odometry_is_usable = is_usable
         self._odometry_s, self._odometry_lag_s = time.monotonic(), lag_s
 
     def report(self, robot: str) -> list[Health]:
@@ -76,6 +78,9 @@ class DriverHealth:
         topic, lag_s = self._odometry_topic, self._odometry_lag_s
         if now_s - self._odometry_s > RECENT_S:
             return Level.WARN, f"no odometry on {topic}: check odom_topic"
+        if not self._odometry_is_usable:
+            cause = "a zero or infinite quaternion, or no number"
+            return Level.WARN, f"the poses on {topic} are not usable: {cause}"
         if abs(lag_s) > MAX_ODOMETRY_LAG_S:
             remedy = "synchronize the clocks, and check use_sim_time"
             return Level.ERROR, f"{topic} is stamped {-lag_s:+.1f} s from now: {remedy}"

@@ -15,6 +15,7 @@ from ftm_localization.errors import FtmError
 from ftm_localization.formats.messages import pose_from_message
 from ftm_localization.formats.recording import read_recording
 from ftm_localization.model.scan import DEFAULT_DEVICE, Scan
+from ftm_localization.model.screening import is_sane
 from ftm_localization.ros.driver_health import DriverHealth
 from ftm_localization.ros.driver_playback import Playback
 from ftm_localization.ros.driver_publisher import ScanPublisher
@@ -44,7 +45,7 @@ class RangingDriver(FtmNode):
         self._settings = settings = self._with_device_name(read_settings(self, DriverSettings))
         self._can_wait = bool(settings.recording) or settings.source == "stdin"
         self._scans = ScanPublisher(self, settings.best_effort, read_receipts=self._can_wait)
-        self._completer = None if settings.recording else Completer(settings)
+        self._completer = None if settings.recording else Completer(settings, settings.use_odometry)
         self._lock = threading.Lock()  # scans come from the source, and from odometry
         self._stopping = threading.Event()
         self._started_s = time.monotonic()
@@ -100,7 +101,7 @@ class RangingDriver(FtmNode):
                 poses=Path(settings.poses_file) if settings.poses_file else None,
                 settings=settings,
             )
-            playback = Playback(self, scans, settings.flush_at_end)
+            playback = Playback(self, scans, settings)
             return Player(self, scans, settings.rate, settings.loop, playback.tick)
         source = open_source(self, settings, self._has_readers)
         if isinstance(source, PhoneBridge):
@@ -138,7 +139,7 @@ class RangingDriver(FtmNode):
         assert self._completer
         stamp_s, pose = pose_from_message(message)
         with self._lock:
-            self._health.note_odometry(self.now_s() - stamp_s)
+            self._health.note_odometry(self.now_s() - stamp_s, is_sane(pose))
             self._completer.joiner.add_odometry(stamp_s, pose)
             if scan := self._completer.idle_scan():
                 self._publish(scan)

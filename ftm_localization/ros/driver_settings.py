@@ -17,6 +17,7 @@ class DriverSettings(SourceSettings, PaceSettings):
     poses_file: str = setting("", "The recording's reference poses, as CSV.", is_path=True)
     loop: bool = setting(False, "Start the recording again when it ends.")
     flush_at_end: bool = setting(False, "Call ap_learner/flush when the recording ends.")
+    exit_at_end: bool = setting(False, "End the node when the recording and that flush have ended.")
     wait_for_subscribers: int = setting(
         1, "How many subscribers a recording or standard input waits for.", low=0, high=1000
     )

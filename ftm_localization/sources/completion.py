@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import itertools
+import math
 import uuid
 from collections.abc import Iterator
 
@@ -17,17 +18,19 @@ from ftm_localization.model.scan import Scan
 class Completer:
     """Odometry and reference poses belong to one device: the one named, else the first heard."""
 
-    def __init__(self, settings: DeviceSettings) -> None:
+    def __init__(self, settings: DeviceSettings, has_odometry: bool = False) -> None:
         self.robot = settings.device.strip()
         self.joiner = OdometryJoiner()
-        self._settings = settings
+        self._settings, self._has_odometry = settings, has_odometry
         # A device that comes back after being crowded out starts a new run.
         self._run = functools.lru_cache(MAX_DEVICES)(_new_run)
 
     def completed(self, scan: Scan) -> Scan:
         scan = self._settings.applied(scan)
         self.robot = self.robot or scan.device
-        return self._numbered(self.joiner.join(scan) if scan.device == self.robot else scan)
+        if scan.device == self.robot:
+            scan = self.joiner.join(_without_steps(scan) if self._has_odometry else scan)
+        return self._numbered(scan)
 
     def idle_scan(self) -> Scan | None:
         """An empty scan, if one is due because odometry flows and ranges do not."""
@@ -37,6 +40,13 @@ class Completer:
     def _numbered(self, scan: Scan) -> Scan:
         run_id, sequence = self._run(scan.device)
         return dataclasses.replace(scan, run_id=run_id, sequence=next(sequence))
+
+
+def _without_steps(scan: Scan) -> Scan:
+    """A phone on a robot may take its jolts for steps. They must never pass for its odometry."""
+    ranges = scan.ranges.copy()
+    ranges["odom_x"] = ranges["odom_y"] = ranges["odom_yaw"] = math.nan
+    return dataclasses.replace(scan, ranges=ranges, odometry=None, odometry_segment=0)
 
 
 def _new_run(device: str) -> tuple[str, Iterator[int]]:

@@ -64,6 +64,10 @@ def test_the_robots_ranges_get_its_poses_at_their_own_time_and_a_visitors_do_not
         "ranging_driver: odometry", lambda status: "no odometry on /odom" in status.message
     )
     odometry = graph.publisher(Odometry, "odom")
+    broken = Odometry()
+    broken.pose.pose.orientation.w = 0.0
+    odometry.publish(broken)
+    graph.health("ranging_driver: odometry", lambda status: "not usable" in status.message)
     reference = graph.publisher(PoseWithCovarianceStamped, "amcl_pose")
     started_s = time.time()
 

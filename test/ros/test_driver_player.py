@@ -47,6 +47,20 @@ def test_at_full_speed_a_reader_that_freezes_still_gets_every_scan(graph):
     assert driver.stop() == 0 and "Traceback" not in driver.output
 
 
+@pytest.mark.parametrize("flush", [False, True])
+def test_the_driver_can_end_with_its_recording_after_the_learner_has_flushed(graph, flush):
+    graph.start("ap_learner")
+    driver = graph.start(
+        "ranging_driver",
+        recording=recording(graph, 5),
+        rate=0,
+        flush_at_end=flush,
+        exit_at_end=True,
+    )
+    assert driver.wait() == 0
+    assert ("The learner says" in driver.output) == flush
+
+
 def test_a_loop_repeats_the_run_with_its_clock_at_the_given_rate(graph):
     clocks = graph.listen(Clock, "/clock")
     scans = graph.listen(RangeScan, "ftm/scan", scan_qos())

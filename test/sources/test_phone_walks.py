@@ -14,8 +14,10 @@ from ftm_localization.errors import InputError
 from ftm_localization.formats.ranges.logs import LogParser
 from ftm_localization.formats.ranges.phone import parse_phone_line
 from ftm_localization.formats.recording import read_recording
+from ftm_localization.formats.settings import DeviceSettings
 from ftm_localization.model.steps import STEP_LENGTH_M, Step, StepOdometry
 from ftm_localization.sources.bridge import PhoneBridge
+from ftm_localization.sources.completion import Completer
 from ftm_localization.sources.settings import BridgeSettings
 
 
@@ -99,6 +101,13 @@ def test_steps_become_odometry_and_each_walk_has_its_own_frame(rig):
     assert deaf.odometry == standing.odometry == pytest.approx(corner)
     assert walking.odometry_segment == deaf.odometry_segment == standing.odometry_segment
     assert again.odometry_segment != standing.odometry_segment
+
+
+def test_the_steps_of_a_robots_phone_never_pass_for_its_odometry(rig):
+    rig.say(*WALK)
+    for has_odometry in (False, True):
+        scan = Completer(DeviceSettings(), has_odometry).completed(rig.scans[1])
+        assert (scan.odometry is None) == np.isnan(scan.ranges["odom_x"][0]) == has_odometry
 
 
 def test_a_file_and_a_pipe_give_the_same_odometry_as_the_bridge(rig, tmp_path):
