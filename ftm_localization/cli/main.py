@@ -24,6 +24,7 @@ VERBS = (
     "convert",
     "simulate",
     "evaluate",
+    "record",
     "pair",
     "send",
     "demo",

@@ -1,12 +1,17 @@
 """The package installed away from the checkout, by pip and by colcon."""
 
 import os
+import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from ftm_localization.formats.maps.map_file import read_map
 
 ROOT = Path(__file__).parents[2]
 COLCON = [sys.executable, "-m", "colcon"]
@@ -28,7 +33,7 @@ def output(command, folder, status=0, **environment):
     return done.stderr if status else done.stdout
 
 
-def test_a_wheel_simulates_writes_bags_and_learns_without_ros(source, tmp_path):
+def test_a_wheel_simulates_records_writes_bags_and_learns_without_ros(source, tmp_path):
     site = tmp_path / "site"
     install = ["install", "--no-deps", "--no-index", "--no-build-isolation", "--target", site]
     output([sys.executable, "-m", "pip", *install, source], tmp_path)
@@ -43,6 +48,21 @@ def test_a_wheel_simulates_writes_bags_and_learns_without_ros(source, tmp_path):
         "report walk.mcap --map map.yaml -o report.html",
     ):
         output([site / "bin" / "ftm", *arguments.split()], tmp_path, PYTHONPATH=str(site))
+    record = [site / "bin" / "ftm", "record", "--port", "0", "-o", tmp_path / "live.mcap"]
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    with subprocess.Popen(record, env=environment, stderr=subprocess.PIPE, text=True) as recorder:
+        try:
+            port = re.search(r"127.0.0.1:(\d+)", recorder.stderr.readline())[1]
+            send = ["send", "walk/ranges.csv", "--port", port, "--rate", "0"]
+            output([site / "bin" / "ftm", *send], tmp_path, PYTHONPATH=str(site))
+        finally:
+            recorder.send_signal(signal.SIGINT)
+        complaints = recorder.stderr.read()
+    assert recorder.returncode == 0, complaints
+    learn = "learn live.mcap --anchors walk/anchors.csv -o live.yaml"
+    output([site / "bin" / "ftm", *learn.split()], tmp_path, PYTHONPATH=str(site))
+    live, filed = (read_map(tmp_path / name).access_points for name in ("live.yaml", "map.yaml"))
+    assert np.allclose([ap.position for ap in live], [ap.position for ap in filed], atol=1.0)
     assert "status: anchor" in (tmp_path / "map.yaml").read_text()
     for line in ("ranging_driver", "ap_learner", "ekf_localizer", "ftm demo"):
         command = f"{site}/bin/{line}".split()
