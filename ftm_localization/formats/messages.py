@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ftm_localization.errors import InputError
-from ftm_localization.formats.limits import check_counts, device_name
+from ftm_localization.formats.limits import check_counts, device_name, floor_number
 from ftm_localization.formats.maps.fields import AP_FIELDS, DEVICE_FIELDS, Field
 from ftm_localization.formats.maps.map_checks import checked_map, status_named
 from ftm_localization.model.ap_map import AccessPoint, ApMap
@@ -82,7 +82,7 @@ def scan_from_message(message: Any) -> Scan:
         message.odom_segment,
         offset_m if is_sane(offset_m) else (0.0, 0.0),
         message.antenna_height if is_sane((message.antenna_height,)) else math.nan,
-        message.floor if message.has_floor else None,
+        floor_number(message.floor) if message.has_floor else None,
         message.pressure_hpa if 0 < message.pressure_hpa < math.inf else math.nan,
     )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,6 +28,8 @@ from ftm_localization.model.odometry import join_poses, with_empty_scans
 from ftm_localization.model.pose import PoseSeries
 from ftm_localization.model.pose_history import MAX_GAP_S, PoseHistory
 from ftm_localization.model.scan import DEFAULT_DEVICE, Scan
+
+_log = logging.getLogger(__name__)
 
 
 def read_recording(
@@ -84,8 +87,14 @@ def _read_log(path: Path | str, format: str | None, settings: DeviceSettings) ->
     with open_text(path) as stream:
         parts = [rows_of([])]
         devices: set[str] = set()
-        for text, first_line in line_blocks(stream):
-            parts.append(log.read(text, first_line))
+        for block in line_blocks(stream):
+            text, first_line = log.without_preamble(*block)
+            whole, _, unended = text.rpartition("\n")
+            if unended.strip() and log.reader and log.reader.is_cut_short(unended):
+                line = first_line + text.count("\n")
+                _log.warning("%s:%d: is cut short, and is passed over", path, line)
+                text = whole
+            parts.append(log.read(text, first_line) if text else rows_of([]))
             devices.update(origin.device for origin in parts[-1].origins)
             check_counts(devices=len(devices))
         if log.reader is None:

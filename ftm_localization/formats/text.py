@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-import numpy as np
-
 from ftm_localization.errors import InputError
 from ftm_localization.formats.limits import (
     MAX_CHARS_BEFORE_DATA,
@@ -47,10 +45,10 @@ def open_text(path: Path | str) -> Iterator[TextIO]:
 
 
 def line_blocks(stream: TextIO) -> Iterator[tuple[str, int]]:
-    """Yield blocks of whole lines, with no end on the last, each with its first line's number."""
+    """Yield blocks of lines, each with its first line's number. Only the last may lack its end."""
     number = 1
     while text := stream.read(_BLOCK_CHARS):
-        text = (text + stream.readline(MAX_LINE_CHARS + 1)).removesuffix("\n")
+        text = text + stream.readline(MAX_LINE_CHARS + 1)
         start = 0
         while len(text) - start > MAX_LINE_CHARS:
             end = text.rfind("\n", start, start + MAX_LINE_CHARS + 1)
@@ -58,7 +56,7 @@ def line_blocks(stream: TextIO) -> Iterator[tuple[str, int]]:
                 raise InputError(LINE_TOO_LONG, line=number + text.count("\n", 0, start))
             start = end + 1
         yield text, number
-        number += 1 + int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))
+        number += text.count("\n")
 
 
 class Preamble:

@@ -239,3 +239,13 @@ def test_without_rosbags_the_remedy_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "rosbags.typesys", None)
     with pytest.raises(FtmError, match="pip install rosbags"):
         typestore.__wrapped__()
+
+
+def test_an_older_rosbags_reads_plain_bags_and_is_named_for_packed_ones(tmp_path, monkeypatch):
+    write_bag(tmp_path / "bag.db3", [full_scan()])
+    (tmp_path / "bag.db3.zstd").write_bytes(b"packed")
+    for name in ("backports.zstd", "compression.zstd"):
+        monkeypatch.setitem(sys.modules, name, None)
+    assert len(read_recording([tmp_path / "bag.db3"])) == 1
+    with pytest.raises(FtmError, match=r"^a compressed bag needs rosbags"):
+        read_recording([tmp_path / "bag.db3.zstd"])

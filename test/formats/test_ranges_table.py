@@ -139,6 +139,8 @@ def many(count, row):
         (many(30, lambda n: f"{n},a,{A},{-50 - n}"), "looks like a signal strength"),
         (many(30, lambda n: f"1.75E+09,a,{A},{n}"), "every range has the same time"),
         (many(2, lambda n: f'"1,00{n}",a,{A},4.5'), "could have decimals or thousands"),
+        (f'time,bssid,range_mm\n1,{A},950\n2,{A},"7,310"\n', ":3: .*decimals or thousands"),
+        (f"time_ms;bssid;range\n1.500;{A};4\n1.000.500;{A};4\n", "decimals or thousands"),
         (many(MAX_DEVICES + 1, lambda n: f"{n},d{n},{A},5"), "limit of 1000 devices"),
         (many(MAX_APS + 1, lambda n: f"{n},a,{bssid_text(n)},5"), "limit of 2000 APs"),
         (table(walk_rows(), HEADER + ",spare" * 500), "limit of 500 columns"),

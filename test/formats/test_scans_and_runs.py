@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.recordings import HEADER, A, B, C, content, read_text, saved, table, walk_rows
+from support.recordings import HEADER, A, B, C, content, listed, read_text, saved, table, walk_rows
 
 from ftm_localization.formats.ranges.logs import LogParser
 from ftm_localization.formats.recording import read_recording
@@ -158,3 +158,26 @@ def test_real_recordings_cut_short_keep_their_earlier_scans(tmp_path, cases):
         before, after = ([s for s in scans if s.stamp_s <= cut_s - 2] for scans in (whole, short))
         assert content(before) == content(after)
         assert {scan.odometry_segment for scan in whole} == {0}
+
+
+@pytest.mark.parametrize("count", [17, 18, 100])
+def test_any_number_of_recordings_joined_in_one_file_stay_apart(tmp_path, count):
+    rows = [row for n in range(count) for row in walk_rows(30, first_m=3 + n / 10)]
+    assert len({scan.run_id for scan in read_text(tmp_path, table(rows))}) == count
+
+
+@pytest.mark.parametrize("order", ["shuffled", "by signal"])
+def test_one_recording_in_another_order_stays_one(tmp_path, order):
+    rng = np.random.default_rng(0)
+    rows = [f"{row.rpartition(',')[0]},{rng.integers(-70, -55)}" for row in walk_rows(300)]
+    other = rng.permutation(rows) if order == "shuffled" else sorted(rows, key=lambda r: r[-3:])
+    expected = listed(read_text(tmp_path, table(rows)), "stamp_s", "range_m")
+    assert listed(read_text(tmp_path, table(other)), "stamp_s", "range_m") == expected
+
+
+def test_a_last_row_that_was_cut_short_is_passed_over_with_a_warning(tmp_path, caplog):
+    text = table(walk_rows(2))
+    assert content(read_text(tmp_path, f"{text}1.5,cart,{A},1")) == content(
+        read_text(tmp_path, text)
+    )
+    assert "ranges.csv:8: is cut short" in caplog.text

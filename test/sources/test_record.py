@@ -83,7 +83,7 @@ def test_a_scan_is_read_back_whole_before_and_after_the_end(tmp_path, name):
         assert [getattr(again[1], f) for f in fields] == [getattr(scans[1], f) for f in fields]
 
 
-@pytest.mark.parametrize("name", ["walk.mcap"])
+@pytest.mark.parametrize("name", OUTPUTS[:2])
 def test_a_file_cut_anywhere_in_its_last_scan_gives_no_wrong_range(tmp_path, name):
     path, journal = tmp_path / name, Journal(tmp_path / name)
     scans = [Scan("phone", 1.8e9 + n, blank_ranges(1)) for n in range(3)]

@@ -13,11 +13,12 @@ import struct
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import closing
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ftm_localization.errors import InputError
+from ftm_localization.errors import FtmError, InputError
 from ftm_localization.formats.bags.bag_types import STORAGE_SUFFIXES, decode, typestore
 
 _COMPRESSED = ".zstd"
@@ -48,6 +49,8 @@ def bag_messages(path: Path, types: Collection[str]) -> Iterator[tuple[str, str,
         try:
             for topic, type_name, data in _records(file, types):
                 yield topic, type_name, decode(data, type_name)
+        except FtmError:
+            raise
         # rosbags, sqlite and the decompressors report damage by errors of many types.
         except Exception as error:
             cause = " ".join(str(error).split())[:200] or type(error).__name__
@@ -66,15 +69,10 @@ def _remedy(file: Path) -> str:
 def _records(file: Path, types: Collection[str]) -> Iterator[tuple[str, str, bytes]]:
     from rosbags.rosbag2 import Reader
 
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-
     with TemporaryDirectory() as folder:
         copy = Path(folder, "bag" + Path(file.name.removesuffix(_COMPRESSED)).suffix)
         if file.suffix == _COMPRESSED:
-            with zstd.open(file) as packed, copy.open("wb") as unpacked:
+            with _zstd().open(file) as packed, copy.open("wb") as unpacked:
                 shutil.copyfileobj(packed, unpacked)
         elif not file.stat().st_size:
             _log.warning("%s is empty, as after a power loss, and is passed over", file)
@@ -90,7 +88,16 @@ def _records(file: Path, types: Collection[str]) -> Iterator[tuple[str, str, byt
             wanted = [link for link in reader.connections if link.msgtype in types]
             for link, _, data in reader.messages(wanted) if wanted else ():
                 packed_alone = data[:4] == _ZSTD_MAGIC
-                yield link.topic, link.msgtype, zstd.decompress(data) if packed_alone else data
+                yield link.topic, link.msgtype, _zstd().decompress(data) if packed_alone else data
+
+
+def _zstd() -> Any:
+    try:
+        return import_module(
+            "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+        )
+    except ImportError:
+        raise FtmError("a compressed bag needs rosbags 0.11.7: pip install -U rosbags") from None
 
 
 def _lacks_mcap_end(file: Path) -> bool:

@@ -60,15 +60,20 @@ class LogReader:
         self.reader: RowReader | None = None
 
     def read(self, text: str, first_line: int) -> Rows:
+        text, first_line = self.without_preamble(text, first_line)
+        return self.reader.read(text, first_line) if self.reader else rows_of([])
+
+    def without_preamble(self, text: str, first_line: int) -> tuple[str, int]:
+        """The lines from the one that shows the format on, and that line's number."""
         for number, line, start in numbered_lines(text, first_line):
             if self.reader is None:
                 with located(None, number):
                     self._look_at(line)
             if self.reader:
-                return self.reader.read(text[start:], number)
+                return text[start:], number
             if self._preamble.overflows_with(line):
                 raise InputError(self.fault())
-        return rows_of([])
+        return "", first_line
 
     def _look_at(self, line: str) -> None:
         for name, candidate in self._candidates.items():

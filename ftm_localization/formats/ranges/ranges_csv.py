@@ -95,6 +95,10 @@ class RangesReader(TableReader):
         (time,) = (c for c in self.table.header.columns.values() if c.name == TIME.name)
         return self._time_is_chosen or time.divisor not in (None, 1)
 
+    def is_cut_short(self, line: str) -> bool:
+        header = self.table.header
+        return header is not None and line.count(header.separator) < header.width - 1
+
     def rows(self, columns: Columns) -> Rows:
         columns = narrowed(columns)
         self._beacons.check(columns)

@@ -121,6 +121,10 @@ class RowReader(ABC):
     @abstractmethod
     def read(self, text: str, first_line: int) -> Rows: ...
 
+    def is_cut_short(self, line: str) -> bool:
+        """Whether a file's last line, which has no end, was still being written."""
+        return False
+
     def flush(self) -> Rows:
         """Give up a result whose last line may not have come."""
         return rows_of([])

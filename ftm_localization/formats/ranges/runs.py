@@ -24,8 +24,8 @@ Run = list[Scan]  # one device's, in order of time
 # A result is never this late: a step further back, which the rows around confirm, is a new start.
 RESTART_S = 10.0
 CONFIRMING_ROWS = 9
-# A table with more restarts than this is not recordings joined end to end. It is in no order.
-MAX_JOINED_RECORDINGS = 16
+# A table that starts again more often than this is not recordings joined end to end, but shuffled.
+MIN_RECORDING_ROWS = 18
 # About what a reboot takes. Files that follow each other more closely are one run.
 BREAK_S = 60.0
 _ID_ROWS = 16
@@ -147,8 +147,20 @@ def _on_one_clock(rows: Rows) -> Rows:
 def _cut_at_restarts(rows: Rows) -> list[Rows]:
     stamp_s = rows.stamp_s
     steps_back = np.count_nonzero(np.diff(stamp_s) < -RESTART_S)
-    starts = [0, *_restarts(stamp_s)] if steps_back <= MAX_JOINED_RECORDINGS else [0]
+    is_shuffled = steps_back * MIN_RECORDING_ROWS > len(rows) or _is_sorted_by_a_reading(rows)
+    starts = [0] if is_shuffled else [0, *_restarts(stamp_s)]
+    check_counts(runs=len(starts))
     return [rows[start:end] for start, end in zip(starts, [*starts[1:], len(rows)])]
+
+
+def _is_sorted_by_a_reading(rows: Rows) -> bool:
+    """Time then starts again with each value, though all is one recording."""
+    for name in rows.columns.keys() & {"range_m", "std_m", "rssi_dbm"}:
+        values = rows.columns[name]
+        rises, falls = (np.count_nonzero(way * np.diff(values) > 0) for way in (1, -1))
+        if min(rises, falls) == 0 and max(rises, falls) >= CONFIRMING_ROWS:
+            return True
+    return False
 
 
 def _place(stretch: _Stretch, groups: list[list[_Stretch]]) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime, timezone
 
@@ -50,7 +50,7 @@ class Numbers:
         elif grouped[2] in ".," and text.count(grouped[2]) == 1 and not grouped[3]:
             self._doubtful.setdefault(grouped[2], text)
         else:
-            self._decimal_marks.add(grouped[3] or "")
+            self._decimal_marks.add(grouped[3] or {".": ",", ",": "."}.get(grouped[2], ""))
             text = f"{grouped[1].replace(grouped[2], '')}.{grouped[4] or ''}"
         try:
             value = float(text.replace(",", "."))
@@ -61,10 +61,16 @@ class Numbers:
         for mark, other in (".,", ",."):
             if mark in self._doubtful and other in self._decimal_marks:
                 raise InputError(
-                    f"{self._doubtful[mark]!r} could have decimals or thousands, as the file also "
-                    f"has {other!r} before decimals: write numbers with no thousands separator"
+                    f"{self._doubtful[mark]!r} could have decimals or thousands, as the file's "
+                    f"decimal mark seems to be {other!r}: write numbers with no thousands separator"
                 )
         return value
+
+
+def may_be_thousands(cells: Iterable[str]) -> str | None:
+    """A cell such as 7,310, if none of them has a mark that can only stand before decimals."""
+    marked = [cell.strip() for cell in cells if "." in cell or "," in cell]
+    return marked[0] if marked and all(map(_GROUPED.fullmatch, marked)) else None
 
 
 def clock_time_s(cell: str) -> float:

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from ftm_localization.errors import InputError
-from ftm_localization.formats.tables.cells import Numbers, clock_time_s
+from ftm_localization.formats.tables.cells import Numbers, clock_time_s, may_be_thousands
 from ftm_localization.formats.tables.column import DURATION, Column
 from ftm_localization.formats.tables.header import Header, HeaderSearch
 from ftm_localization.formats.text import Preamble, line_blocks, numbered_lines, open_text
@@ -99,6 +99,7 @@ class Table:
         for index, column in header.columns.items():
             cells = by_column[index] if index < len(by_column) else [""] * len(lines)
             columns[column.name] = self._values(column, cells, lines, plain)
+            _check_thousands(column, columns[column.name], cells, lines)
         for column in header.columns.values():
             if column.finite:
                 _check_finite(column, columns[column.name], lines)
@@ -130,6 +131,17 @@ class Table:
 
 def _is_comment(line: str) -> bool:
     return "#" in line and (line.lstrip().startswith("# ") or line.strip() == "#")
+
+
+def _check_thousands(
+    column: Column, values: Floats, cells: Sequence[str], lines: list[int]
+) -> None:
+    """In millimetres, 7,310 is likelier 7.31 m than 7.31 mm if no value then reaches a metre."""
+    is_small = column.required and (column.divisor or 1) >= 100 and not (np.abs(values) >= 1).any()
+    if is_small and (cell := may_be_thousands(cells)):
+        cause = f"{cell!r} could have decimals or thousands: write it with no thousands separator"
+        line = next(line for line, text in zip(lines, cells) if text.strip() == cell)
+        raise InputError(f"{column.name}: {cause}", line=line)
 
 
 def _check_finite(column: Column, values: Floats, lines: list[int]) -> None:
