@@ -110,13 +110,13 @@ def read_anchors_and_scans(args: argparse.Namespace) -> tuple[ApMap, list[Scan]]
     return anchors, read_scans(args, anchored=bool(args.anchors))
 
 
-def no_pose_error(scans: list[Scan], ap_map: ApMap, map_path: Path) -> FtmError:
+def no_pose_error(scans: list[Scan], ap_map: ApMap, map_name: Path | str) -> FtmError:
     """Say why a recording gave no pose on a map."""
     from ftm_localization.model.bssid import bssid_text
 
     heard = {bssid_text(bssid) for scan in scans for bssid in scan.ranges["bssid"].tolist()}
     placed = sum(ap.bssid in heard for ap in ap_map.access_points if ap.position)
     return NoResultError(
-        f"no pose was found: {map_path} places {placed} of the {len(heard)} APs in the recording, "
+        f"no pose was found: {map_name} places {placed} of the {len(heard)} APs in the recording, "
         "and a fix needs usable ranges to three"
     )

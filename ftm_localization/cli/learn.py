@@ -29,10 +29,12 @@ def run(args: argparse.Namespace) -> None:
     anchors, scans = inputs.read_anchors_and_scans(args)
     found = inputs.diagnose(args, scans, anchors)
 
-    from ftm_localization.cli.learned import deliver_map
+    from ftm_localization.cli.learned import deliver_map, require_usable, show_dropped
     from ftm_localization.diagnosis.findings import without_frozen_odometry
     from ftm_localization.pipeline import learn
 
     with progress("Gathering", then="Solving") as report:
         ap_map = learn(without_frozen_odometry(scans, found), anchors, settings, report)
+    show_dropped(scans)
+    require_usable(args.output, ap_map)
     deliver_map(args.output, ap_map)

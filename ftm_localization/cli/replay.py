@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
     anchors, scans = inputs.read_anchors_and_scans(args)
     inputs.diagnose(args, scans, anchors)
 
-    from ftm_localization.cli.learned import deliver_map
+    from ftm_localization.cli.learned import deliver_map, require_usable, show_dropped
     from ftm_localization.formats.tables.track import check_track_holds, write_track
     from ftm_localization.pipeline import replay
 
@@ -44,8 +44,10 @@ def run(args: argparse.Namespace) -> None:
         check_track_holds(args.track, {scan.device for scan in scans})
     with progress("Replaying", then="Solving") as report:
         ap_map, poses = replay(scans, anchors, *settings, report)
-    deliver_map(args.output, ap_map)
+    show_dropped(scans)
+    require_usable(args.output, ap_map)
     if args.track and not poses:
-        raise inputs.no_pose_error(scans, ap_map, args.output)
+        raise inputs.no_pose_error(scans, ap_map, "the learned map")
+    deliver_map(args.output, ap_map)
     if args.track:
         write_track(args.track, poses)

@@ -16,7 +16,7 @@ STILL_M, MIN_STILL_S = 0.2, 15.0
 CHANGE_M, PART_RANGES = 4.0, 8
 # Windows are short enough for odometry to hold its shape, and mostly hold a turn.
 WINDOW_S, MAX_WINDOWS, MIN_EXTENT_M = 40.0, 8, 2.0
-MAX_APS, MAX_RANGES = 6, 40  # of a window, and of an AP in it
+WINDOW_APS, MAX_RANGES = 6, 40  # of a window, and of an AP in it
 LAGS_S = np.array([0, -5, -3, -2, -1.5, -1, -0.5, 0.5, 1, 1.5, 2, 3, 5])
 MIN_LAG_S = 1.0
 # Another reading of the odometry must leave this share of the misfit, in most windows.
@@ -105,7 +105,7 @@ def _windows(walk: Walk, among: Mapping[int, complex] | None = None) -> Iterator
                 own = own[np.linspace(0, len(own) - 1, MAX_RANGES).astype(int)]
                 rows.append((number, stamp_s[own], range_m[own]))
         if rows:
-            window = Window(*map(np.array, zip(*islice(rows, MAX_APS))))
+            window = Window(*map(np.array, zip(*islice(rows, WINDOW_APS))))
             if np.std(walk.odometry_at(window.stamp_s)) > MIN_EXTENT_M / 2:
                 yield window
 

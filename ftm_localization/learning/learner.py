@@ -21,7 +21,7 @@ from ftm_localization.model.ap_map import SURE, AccessPoint, ApMap, ApStatus, an
 from ftm_localization.model.arrays import Records
 from ftm_localization.model.bssid import bssid_number, bssid_text
 from ftm_localization.model.scan import Scan
-from ftm_localization.model.screening import MAX_APS, RangeScreen, is_sane
+from ftm_localization.model.screening import MAX_APS, RangeScreen, Rejection, is_sane
 
 MAX_DEVICES = 1000
 # Solves are spaced by this much recording time for each range held, so their load stays level.
@@ -39,6 +39,7 @@ class Learner:
     _belief: Belief | None
     _unsolved_s: float
     _heard_s: dict[int, float]
+    _admitted: set[int]  # the APs that are known or have given a range
 
     def __init__(
         self, settings: LearnerSettings, prior: ApMap = ApMap(), frame_id: str = "map"
@@ -68,9 +69,7 @@ class Learner:
             self._make_room()
         intake = self._intakes.pop(scan.device, None) or self._intake(scan.device)
         self._intakes[scan.device] = intake  # they stand in the order in which they were last heard
-        readings = intake.add(
-            scan, lambda bssid: bssid in self._heard_s or len(self._heard_s) < MAX_APS
-        )
+        readings = intake.add(scan, lambda bssid: self._admits(bssid, intake.screen))
         for reading in readings:
             self._heard_s[reading.bssid] = reading.stamp_s
         self._unsolved_s = max(self._unsolved_s, intake.unsolved_s)
@@ -116,6 +115,9 @@ class Learner:
         for number, stamp_s in self._heard_s.items():
             ap = aps.get(bssid_text(number), AccessPoint(bssid_text(number)))
             aps[ap.bssid] = dataclasses.replace(ap, last_heard_s=stamp_s)
+        silent = [bssid for bssid in aps if bssid_number(bssid) not in self._admitted]
+        for bssid in silent[: max(len(aps) - MAX_APS, 0)]:
+            del aps[bssid]
         stamp_s = max(self._heard_s.values(), default=self.map.stamp_s)
         # A map holds no more devices than it can be read back with: those heard last.
         order = {device: index for index, device in enumerate(self._intakes)}
@@ -147,6 +149,7 @@ class Learner:
         self._known.pop(bssid, None)
         self._anchors.pop(bssid, None)
         self._pinned.discard(bssid)
+        self._admitted.discard(bssid_number(bssid))
         self._heard_s.pop(bssid_number(bssid), None)
         self._history = self._history.without(bssid)
         self._intervene({other: ap for other, ap in self.map.by_bssid.items() if other != bssid})
@@ -160,6 +163,9 @@ class Learner:
         position = position or ap.position
         if position is None or not is_sane((*position, z or 0.0)):
             raise FtmError(f"{ap.label} has no usable position: give x and y to pin it")
+        if ap.bssid not in self.map.by_bssid and len(self.map.access_points) >= MAX_APS:
+            raise FtmError(f"the map holds the limit of {MAX_APS} APs: forget one first")
+        self._admitted.add(bssid_number(ap.bssid))
         pinned = anchor(ap.bssid, *position, ap.survey_z if z is None else z, ap.name)
         pinned = dataclasses.replace(
             pinned, z=ap.z if z is None else z, floor=ap.floor, last_heard_s=ap.last_heard_s
@@ -224,6 +230,14 @@ class Learner:
         if self.map.revision != ap_map.revision and self.evidence_size:
             self._unsolved_s = math.inf
 
+    def _admits(self, bssid: int, screen: RangeScreen) -> bool:
+        """A map with more APs than the limit could not be read back."""
+        if len(self._admitted) < MAX_APS:
+            self._admitted.add(bssid)
+        elif bssid not in self._admitted:
+            screen.rejected[0, Rejection.TOO_MANY_APS] += 1
+        return bssid in self._admitted
+
     def _make_room(self) -> None:
         """Stop following the device that was heard longest ago. Its ranges stay while they tell."""
         self._intakes.pop(next(iter(self._intakes))).flush()
@@ -231,13 +245,13 @@ class Learner:
         if self._dropped_devices >= MAX_DEVICES:  # now and then, let go of the names as well
             for intake in self._intakes.values():
                 intake.flush()
-            memory, heard_s = self._memory(), self._heard_s
+            memory, heard_s, admitted = self._memory(), self._heard_s, self._admitted
             keyframes = memory.evidence.keyframes.copy()
             used, keyframes["device"] = np.unique(keyframes["device"], return_inverse=True)
             devices = tuple(memory.evidence.devices[index] for index in used)
             evidence = dataclasses.replace(memory.evidence, devices=devices, keyframes=keyframes)
             self._begin(self.map, dataclasses.replace(memory, evidence=evidence))
-            self._heard_s = heard_s
+            self._heard_s, self._admitted = heard_s, admitted
 
     def _begin(self, ap_map: ApMap, memory: Memory) -> None:
         surveys = sorted((ap.bssid, ap.survey) for ap in ap_map.access_points if ap.survey)
@@ -257,6 +271,7 @@ class Learner:
             for ap in ap_map.access_points
             if ap.last_heard_s is not None
         }
+        self._admitted = {*self._heard_s, *map(bssid_number, self._known)}
         self._unsolved_s, self._period_s = 0.0, self._settings.solve_period
 
     def _intake(self, device: str) -> DeviceIntake:

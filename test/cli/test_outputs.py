@@ -95,6 +95,14 @@ def test_the_summary_prints_under_an_ascii_locale():
     assert b"Wrote m.yaml" in subprocess.check_output(command, env=ascii_only)
 
 
+def test_readings_that_are_no_range_are_counted(capsys):
+    header, *rows = Path("ranges.csv").read_text().splitlines()
+    filled = [f"{100 + n},phone1,02:00:00:00:00:99,0" for n in range(7)]
+    Path("filled.csv").write_text("\n".join([header, *rows, *filled, ""]))
+    assert ftm("learn filled.csv --anchors anchors.csv -o map.yaml") == 0
+    assert "7 filler" in capsys.readouterr().out
+
+
 def test_the_version_is_shown(capsys):
     assert ftm("--version") == 0
     assert capsys.readouterr().out.startswith("ftm 0.")

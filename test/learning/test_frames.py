@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from ftm_localization.errors import FtmError
 from ftm_localization.evaluation import ap_errors
 from ftm_localization.formats.maps.map_file import map_from_text, map_to_text
 from ftm_localization.learning import learner as learner_module
@@ -16,6 +17,7 @@ from ftm_localization.model.advice import advice
 from ftm_localization.model.ap_map import ApMap, ApStatus, anchor
 from ftm_localization.model.bssid import bssid_number
 from ftm_localization.model.scan import RangeStatus, Scan, blank_ranges
+from ftm_localization.model.screening import Rejection
 from ftm_localization.simulation.agent import robot
 from ftm_localization.simulation.radio import Radio
 from ftm_localization.simulation.run import simulate
@@ -162,6 +164,16 @@ def test_the_device_heard_longest_ago_makes_room(monkeypatch):
     assert list(learner.screens) == ["visitor 8", "visitor 9", "robot"]
     read_back = map_from_text(map_to_text(flushed(learner)))
     assert read_back.by_device.keys() == learner.screens.keys()
+
+
+def test_the_limit_of_aps_counts_unheard_anchors_and_is_named(monkeypatch):
+    monkeypatch.setattr(learner_module, "MAX_APS", 7)
+    unheard = anchor("0a:00:00:00:00:01", 0, 0)
+    learner = Learner(LearnerSettings(), ApMap((*SITE.anchors.access_points, unheard)))
+    assert len(flushed(learner, SCANS[:40]).access_points) == 7
+    assert learner.screens["robot"].rejected[0, Rejection.TOO_MANY_APS] > 0
+    with pytest.raises(FtmError, match="limit of 7 APs"):
+        learner.pin("0a:00:00:00:00:02", (1, 1))
 
 
 def test_an_ap_that_never_answers_is_not_one_to_move_around(saved):
