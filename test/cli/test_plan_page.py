@@ -1,6 +1,7 @@
 """The survey page, used in a real browser as a person would."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,10 @@ from support.browser import ODD_NAMES, on_screen
 from support.commands import ftm
 
 from ftm_localization.formats.floor_plan import read_floor_plan
+from ftm_localization.formats.maps.anchors import write_anchors
 from ftm_localization.formats.maps.map_file import read_map
 from ftm_localization.formats.ranges.ranges_csv import write_ranges
+from ftm_localization.model.ap_map import anchor
 from ftm_localization.simulation.agent import robot
 from ftm_localization.simulation.radio import Radio
 from ftm_localization.simulation.run import simulate
@@ -210,6 +213,23 @@ def test_a_file_is_loaded_right_or_refused_and_nothing_is_lost(survey):
     user.load("excel.csv")
     saved = user.save()
     assert (set(saved), saved[C].position) == ({A, C}, (1.5, -2))
+
+
+def test_any_survey_that_the_package_writes_passes_through_the_page_unchanged(survey):
+    rng, letters = np.random.default_rng(0), list("ab,;\"'=+-@#<&\\é会 ")
+    aps = [
+        replace(
+            anchor(ap.bssid, *rng.uniform(-1e6, 1e6, 2).round(3), rng.choice([None, 0.0, 2.5])),
+            name="".join(rng.choice(letters, rng.integers(6))).strip(),
+            floor=int(rng.integers(-2, 3)),
+        )
+        for ap in make_site("campus", 200).access_points
+    ]
+    write_anchors("written.csv", aps)
+    Path("plan.yaml").write_text(YAML)
+    user = survey("plan.yaml")
+    user.load("written.csv")
+    assert user.save() == read_map("written.csv").by_bssid
 
 
 def test_the_page_replaces_only_a_page(capsys):

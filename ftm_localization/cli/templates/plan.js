@@ -1,8 +1,10 @@
 // The survey page: what the user does changes the survey, and `draw` shows it.
 
-const MAX_LABEL_LENGTH = 24, MAX_FILE_BYTES = 1 << 20;
+const MAX_LABEL_LENGTH = 24,
+  MAX_FILE_BYTES = 1 << 20;
 const byId = (id) => document.getElementById(id);
-const copyOf = (template, selector) => byId(template).content.querySelector(selector).cloneNode(true);
+const copyOf = (template, selector) =>
+  byId(template).content.querySelector(selector).cloneNode(true);
 
 const start = JSON.parse(byId("start").textContent);
 const heard = new Map(start.heard.map((ap) => [ap.bssid, ap]));
@@ -31,7 +33,9 @@ function drawAllButTheAnchorList() {
   say(nextStep());
 
   const [width, height] = start.size.map((pixels) => (pixels * frame?.resolution).toFixed(1));
-  byId("scale").textContent = frame ? `The picture covers ${width} × ${height} m.` : "A long wall or a dimension line is best.";
+  byId("scale").textContent = frame
+    ? `The picture covers ${width} × ${height} m.`
+    : "A long wall or a dimension line is best.";
   byId("length-form").hidden = !(tool === "ruler" && ruler.length === 2);
   byId("floor").value = floor ?? "";
   byId("measure").ariaPressed = Boolean(frame) && tool === "ruler";
@@ -45,13 +49,20 @@ function drawAllButTheAnchorList() {
 }
 
 function nextStep() {
-  if (tool === "ruler" && ruler.length === 2) return "Type the length between the two points. You can still drag them.";
-  if (tool === "ruler") return ruler.length ? "Click the second point." : "Click two points whose distance you know, far apart.";
-  if (tool === "origin") return "Click where x = 0, y = 0 is to be. Use the same spot on every floor.";
+  if (tool === "ruler" && ruler.length === 2)
+    return "Type the length between the two points. You can still drag them.";
+  if (tool === "ruler")
+    return ruler.length
+      ? "Click the second point."
+      : "Click two points whose distance you know, far apart.";
+  if (tool === "origin")
+    return "Click where x = 0, y = 0 is to be. Use the same spot on every floor.";
   if (tool === "anchor") return `Click where ${survey.anchor(chosen)?.name || chosen} hangs.`;
   const choose = heard.size ? "Choose an AP from the list" : "Type an AP’s address";
   const placed = survey.state.anchors.length;
-  return placed ? `${choose}, drag a dot to correct it, or save.` : `${choose}, then click where it hangs.`;
+  return placed
+    ? `${choose}, drag a dot to correct it, or save.`
+    : `${choose}, then click where it hangs.`;
 }
 
 function say(text, isError = false) {
@@ -60,7 +71,8 @@ function say(text, isError = false) {
 }
 
 function drawMarks() {
-  const { frame, anchors } = survey.state, marks = [];
+  const { frame, anchors } = survey.state,
+    marks = [];
   const add = (kind, pixel, data) => {
     const mark = copyOf("shapes", `.${kind}`);
     moveMark(mark, pixel);
@@ -77,7 +89,9 @@ function drawMarks() {
       mark.classList.toggle("chosen", anchor.bssid === chosen);
       mark.classList.toggle("guess", anchor.guess);
       mark.classList.toggle("other-floor", !survey.isOnThisFloor(anchor));
-      const label = survey.isOnThisFloor(anchor) ? anchor.name || anchor.bssid : `floor ${anchor.floor}`;
+      const label = survey.isOnThisFloor(anchor)
+        ? anchor.name || anchor.bssid
+        : `floor ${anchor.floor}`;
       mark.querySelector("text").textContent = [...label].slice(0, MAX_LABEL_LENGTH).join("");
     }
   }
@@ -92,13 +106,17 @@ function moveMark(mark, pixel) {
 }
 
 function drawHeardList() {
-  const bare = (text) => text.toLowerCase().replace(/[:\-. ]/g, ""), typed = bare(byId("address").value);
-  const placed = new Set(survey.state.anchors.filter(({ place }) => place).map(({ bssid }) => bssid));
+  const bare = (text) => text.toLowerCase().replace(/[:\-. ]/g, ""),
+    typed = bare(byId("address").value);
+  const placed = new Set(
+    survey.state.anchors.filter(({ place }) => place).map(({ bssid }) => bssid),
+  );
   const left = start.heard.filter(({ bssid }) => !placed.has(bssid) && bare(bssid).includes(typed));
   const rows = left.map(({ bssid, ranges, nearestAtS }) => {
     const row = copyOf("heard-row", "button");
     row.querySelector("code").textContent = bssid;
-    row.querySelector("small").textContent = `nearest at ${Math.floor(nearestAtS / 60)} min ${nearestAtS % 60} s`;
+    row.querySelector("small").textContent =
+      `nearest at ${Math.floor(nearestAtS / 60)} min ${nearestAtS % 60} s`;
     row.title = `${ranges} ranges`;
     row.ariaPressed = tool === "anchor" && bssid === chosen;
     row.onclick = () => aim(bssid);
@@ -107,20 +125,23 @@ function drawHeardList() {
   byId("heard").replaceChildren(...rows);
   byId("heard-note").textContent = heard.size
     ? `Or choose from the ${heard.size} heard, in the order of the walk. Type to narrow the list.`
-    : "The BSSID is on the AP’s label or admin page. Give ftm plan a recording to choose from a list.";
+    : "The BSSID is on the AP’s label or admin page. For a list, give ftm plan a recording.";
 }
 
 function drawAnchorList() {
   const thisFloorFirst = (a, b) => survey.isOnThisFloor(b) - survey.isOnThisFloor(a);
   const rows = [...survey.state.anchors].sort(thisFloorFirst).map((anchor) => {
-    const row = copyOf("anchor-row", "div"), { bssid, place, guess } = anchor;
+    const row = copyOf("anchor-row", "div"),
+      { bssid, place, guess } = anchor;
     row.classList.toggle("chosen", bssid === chosen);
     row.querySelector("code").textContent = bssid;
     const where = place ? `${place.map((metres) => metres.toFixed(2)).join(", ")} m` : "not placed";
     row.querySelector("small").textContent = guess ? `a guess: ${where}` : where;
     row.querySelector(".pick").onclick = () => aim(bssid);
     row.querySelector(".remove").onclick = () => {
-      survey.change((state) => (state.anchors = state.anchors.filter((other) => other.bssid !== bssid)));
+      survey.change(
+        (state) => (state.anchors = state.anchors.filter((other) => other.bssid !== bssid)),
+      );
       putToolDown();
     };
     for (const input of row.querySelectorAll("input")) {
@@ -135,10 +156,11 @@ function drawAnchorList() {
   byId("anchors").replaceChildren(...rows);
 }
 
-// Acts on each keystroke. Redrawing only as the field is left would swallow the click that leaves it.
+// Acts on each keystroke. A redraw as the field is left would swallow the click that leaves it.
 function onTyping(input, take) {
   const number = () => (input.value === "" ? null : input.valueAsNumber);
-  input.oninput = () => input.checkValidity() && take(input.type === "number" ? number() : input.value.trim());
+  input.oninput = () =>
+    input.checkValidity() && take(input.type === "number" ? number() : input.value.trim());
   input.onchange = () => input.reportValidity();
 }
 
@@ -155,7 +177,8 @@ function putToolDown() {
 }
 
 function aim(bssid) {
-  if (!survey.state.frame) return say("Set the scale first: click two points whose distance you know.", true);
+  if (!survey.state.frame)
+    return say("Set the scale first: click two points whose distance you know.", true);
   const again = tool === "anchor" && chosen === bssid;
   chosen = bssid;
   takeTool(again ? null : "anchor");
@@ -203,9 +226,11 @@ byId("length-form").onsubmit = (event) => {
 
 byId("address-form").onsubmit = (event) => {
   event.preventDefault();
-  const typed = byId("address").value.trim(), listed = byId("heard").querySelectorAll("code");
+  const typed = byId("address").value.trim(),
+    listed = byId("heard").querySelectorAll("code");
   const isName = heard.size ? heard.has(typed) : BEACON_NAME.test(typed);
-  const bssid = macAddress(typed) ?? (isName ? typed : listed.length === 1 && listed[0].textContent);
+  const bssid =
+    macAddress(typed) ?? (isName ? typed : listed.length === 1 && listed[0].textContent);
   if (bssid) aim(bssid);
   else say(`“${typed}” is not an address such as 02:00:00:00:00:0a.`, true);
 };
@@ -222,7 +247,11 @@ byId("redo").onclick = () => (survey.redo(), putToolDown());
 
 document.onkeydown = (event) => {
   if (event.key === "Escape") putToolDown();
-  if (event.key.toLowerCase() === "z" && (event.ctrlKey || event.metaKey) && !event.target.matches("input"))
+  if (
+    event.key.toLowerCase() === "z" &&
+    (event.ctrlKey || event.metaKey) &&
+    !event.target.matches("input")
+  )
     byId(event.shiftKey ? "redo" : "undo").click();
 };
 
@@ -262,7 +291,8 @@ async function load(files) {
   if (read.plan) onDisk.add(planText());
   onDisk.add(anchorsToCsv(read.anchors));
   putToolDown();
-  if (!survey.state.frame) say(`To see the anchors, load ${start.yamlName} too, or click two points to set the scale.`);
+  if (!survey.state.frame)
+    say(`To see the anchors, load ${start.yamlName} too, or click two points to set the scale.`);
 }
 
 byId("save-anchors").onclick = () => save("anchors.csv", anchorsText());

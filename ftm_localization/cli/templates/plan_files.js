@@ -4,9 +4,15 @@
 class Refusal extends Error {}
 
 const ANCHOR_COLUMNS = ["bssid", "x", "y", "z", "floor", "name", "guess"];
-const OCCUPANCY_DEFAULTS = { mode: "trinary", negate: "0", occupied_thresh: "0.65", free_thresh: "0.25" };
+const OCCUPANCY_DEFAULTS = {
+  mode: "trinary",
+  negate: "0",
+  occupied_thresh: "0.65",
+  free_thresh: "0.25",
+};
 const LIKE_A_FORMULA = /^'*[=+\-@\t\r]/;
-const MAC_ADDRESS = /^([0-9a-f]{1,2}([:\- ][0-9a-f]{1,2}){5}|[0-9a-f]{4}([.\-][0-9a-f]{4}){2}|[0-9a-f]{12})$/;
+const MAC_ADDRESS =
+  /^([0-9a-f]{1,2}([:\- ][0-9a-f]{1,2}){5}|[0-9a-f]{4}([.\-][0-9a-f]{4}){2}|[0-9a-f]{12})$/;
 // Another radio's name for a beacon, such as 1A01 or an EUI-64, but not a mistyped address.
 const BEACON_NAME = /^(?![0-9a-f]{11,13}$)(\w{1,32}(-\w+){0,2}|\w\w([:-]\w\w){7})$/i;
 
@@ -14,7 +20,10 @@ const BEACON_NAME = /^(?![0-9a-f]{11,13}$)(\w{1,32}(-\w+){0,2}|\w\w([:-]\w\w){7}
 function macAddress(text) {
   const spelled = text.trim().toLowerCase();
   if (!MAC_ADDRESS.test(spelled)) return null;
-  const digits = spelled.split(/[:\-. ]/).map((group) => group.padStart(2, "0")).join("");
+  const digits = spelled
+    .split(/[:\-. ]/)
+    .map((group) => group.padStart(2, "0"))
+    .join("");
   return digits.match(/../g).join(":");
 }
 
@@ -40,24 +49,39 @@ function anchorsFromCsv(text) {
   const columns = header.map((cell) => cell.toLowerCase());
   const known = columns.every((key) => ANCHOR_COLUMNS.includes(key));
   if (!known || !["bssid", "x", "y"].every((key) => columns.includes(key)))
-    throw new Refusal("its columns are not those that this page saves. Give it to ftm plan --anchors.");
+    throw new Refusal(
+      "its columns are not those that this page saves. Give it to ftm plan --anchors.",
+    );
   const seen = new Set();
   return rows.map((cells) => {
     const row = Object.fromEntries(columns.map((key, k) => [key, cells[k]]));
     const bssid = macAddress(row.bssid ?? "") ?? row.bssid;
-    const [x, y, z, floor, guess] = ["x", "y", "z", "floor", "guess"].map((key) => numberFrom(row[key], key));
+    const [x, y, z, floor, guess] = ["x", "y", "z", "floor", "guess"].map((key) =>
+      numberFrom(row[key], key),
+    );
     if (!bssid || cells.length > columns.length || (x === null) !== (y === null) || floor % 1)
       throw new Refusal(`the row “${cells.join(",")}” is not an anchor.`);
     if (seen.has(bssid)) throw new Refusal(`${bssid} is listed twice.`);
     seen.add(bssid);
-    return { bssid, place: x === null ? null : [x, y], z, floor, name: row.name ?? "", guess: Boolean(guess) };
+    return {
+      bssid,
+      place: x === null ? null : [x, y],
+      z,
+      floor,
+      name: row.name ?? "",
+      guess: Boolean(guess),
+    };
   });
 }
 
 function csvRows(text) {
   if (text.includes("\ufffd")) throw new Refusal("it is not UTF-8 text.");
-  const table = text.replace(/^(\s*#.*\n)+/, ""), delimiter = table.match(/[,;\t]/)?.[0] ?? ",";
-  const cell = new RegExp(`(?:"((?:[^"]|"")*)"|([^${delimiter}\\r\\n]*))(${delimiter}|\\r\\n?|\\n|$)`, "g");
+  const table = text.replace(/^(\s*#.*\n)+/, ""),
+    delimiter = table.match(/[,;\t]/)?.[0] ?? ",";
+  const cell = new RegExp(
+    `(?:"((?:[^"]|"")*)"|([^${delimiter}\\r\\n]*))(${delimiter}|\\r\\n?|\\n|$)`,
+    "g",
+  );
   const rows = [[]];
   for (const [, quoted, plain, end] of table.matchAll(cell)) {
     const value = (quoted?.replaceAll('""', '"') ?? plain).trim();
@@ -90,14 +114,23 @@ function planToYaml({ frame, floor, keys }) {
 
 function planFromYaml(text, pictureName) {
   const entry = {};
-  for (const [, key, value] of text.matchAll(/^(\w+):[ \t]*("(?:[^"\\\n]|\\["\\])*"|'.*'|.*?)(?:\s+#.*)?\s*$/gm))
+  for (const [, key, value] of text.matchAll(
+    /^(\w+):[ \t]*("(?:[^"\\\n]|\\["\\])*"|'.*'|.*?)(?:\s+#.*)?\s*$/gm,
+  ))
     entry[key] = /^["']/.test(value) ? value.slice(1, -1).replace(/\\(["\\])/g, "$1") : value;
-  const resolution = numberFrom(entry.resolution, "resolution"), floor = numberFrom(entry.floor, "floor");
+  const resolution = numberFrom(entry.resolution, "resolution"),
+    floor = numberFrom(entry.floor, "floor");
   const origin = entry.origin?.match(/[^[\],\s]+/g)?.map((cell) => numberFrom(cell, "origin"));
   if (!entry.image || !(resolution > 0) || origin?.length !== 3 || floor % 1)
-    throw new Refusal("it needs an image, a resolution and an origin: [x, y, yaw], each on one line.");
+    throw new Refusal(
+      "it needs an image, a resolution and an origin: [x, y, yaw], each on one line.",
+    );
   if (entry.image.split("/").at(-1) !== pictureName)
     throw new Refusal(`it is for the picture ${entry.image}, and this page shows ${pictureName}.`);
   const kept = ["image", ...Object.keys(OCCUPANCY_DEFAULTS)].filter((key) => entry[key]);
-  return { frame: { resolution, origin }, floor, keys: Object.fromEntries(kept.map((key) => [key, entry[key]])) };
+  return {
+    frame: { resolution, origin },
+    floor,
+    keys: Object.fromEntries(kept.map((key) => [key, entry[key]])),
+  };
 }

@@ -1,10 +1,15 @@
-// An SVG drawing that can be zoomed and dragged, whose marks keep their size and their labels apart.
+// An SVG drawing to zoom and drag, whose marks keep their size and their labels apart.
 // A mark is <g class="mark" transform="translate(x y)"><g>shape <text>label</text></g></g>.
 
-const MAX_ZOOM = 200, BUTTON_ZOOM = 1.6, WHEEL_ZOOM_PER_PX = 0.003;
-const CLICK_SLACK_PX = 5, MAX_SCALE_BAR_PX = 110;
-const MARK_RADIUS_PX = 7, LABEL_HEIGHT_PX = 14, LABEL_GRID_PX = 4;
-const AMPLE_ROOM_PX = 65; // marks that have a smaller square each are a crowd, and --room is below 1
+const MAX_ZOOM = 200,
+  BUTTON_ZOOM = 1.6,
+  WHEEL_ZOOM_PER_PX = 0.003;
+const CLICK_SLACK_PX = 5,
+  MAX_SCALE_BAR_PX = 110;
+const MARK_RADIUS_PX = 7,
+  LABEL_HEIGHT_PX = 14,
+  LABEL_GRID_PX = 4;
+const AMPLE_ROOM_PX = 65; // marks with a smaller square each are a crowd, and --room is below 1
 
 class Viewport {
   metresPerUnit = null; // gives a scale bar
@@ -53,7 +58,10 @@ class Viewport {
 
   zoomBy(factor, fixed = this.centre) {
     const zoom = Math.min(MAX_ZOOM, Math.max(0.5, this.zoom * factor));
-    this.show(this.centre.map((c, k) => fixed[k] + ((c - fixed[k]) * this.zoom) / zoom), zoom);
+    this.show(
+      this.centre.map((c, k) => fixed[k] + ((c - fixed[k]) * this.zoom) / zoom),
+      zoom,
+    );
   }
 
   pointAt({ clientX, clientY }) {
@@ -63,7 +71,9 @@ class Viewport {
   }
 
   draw() {
-    const box = this.svg.getBoundingClientRect(), sizePx = [box.width, box.height], unit = this.unitsPerPx;
+    const box = this.svg.getBoundingClientRect(),
+      sizePx = [box.width, box.height],
+      unit = this.unitsPerPx;
     if (!Number.isFinite(unit)) return; // not on screen
     const corner = this.centre.map((c, k) => c - (sizePx[k] * unit) / 2);
     this.svg.setAttribute("viewBox", [...corner, ...sizePx.map((px) => px * unit)].join(" "));
@@ -71,20 +81,27 @@ class Viewport {
     this.svg.style.touchAction = this.pageScrolls && this.zoom <= 1 ? "pan-y" : "none";
     const marks = [...this.svg.querySelectorAll(".mark")].map((mark) => {
       const at = markPoint(mark).map((c, k) => (c - corner[k]) / unit);
-      return { label: mark.querySelector(":scope > g > text"), at, isMinor: mark.matches(".minor") };
+      return {
+        label: mark.querySelector(":scope > g > text"),
+        at,
+        isMinor: mark.matches(".minor"),
+      };
     });
     const seen = marks.filter(({ at }) => at.every((c, k) => c >= 0 && c <= sizePx[k]));
     const room = Math.min(1, Math.sqrt((box.width * box.height) / seen.length) / AMPLE_ROOM_PX);
     this.svg.style.setProperty("--room", room);
     for (const { label } of marks) label?.classList.remove("placed");
-    const ticks = [...this.svg.querySelectorAll(".tick")].map((tick) => tick.getBoundingClientRect());
+    const ticks = [...this.svg.querySelectorAll(".tick")].map((tick) =>
+      tick.getBoundingClientRect(),
+    );
     const reserved = ticks.map(({ x, y, width, height }) => [x - box.x, y - box.y, width, height]);
     placeLabels(seen, reserved, sizePx, room < 1);
     this.#drawScaleBar(unit * this.metresPerUnit);
   }
 
   #drawScaleBar(metresPerPx) {
-    const bar = this.element.querySelector(".scale-bar"), longest = MAX_SCALE_BAR_PX * metresPerPx;
+    const bar = this.element.querySelector(".scale-bar"),
+      longest = MAX_SCALE_BAR_PX * metresPerPx;
     bar.hidden = !longest;
     if (!longest) return;
     const decade = 10 ** Math.floor(Math.log10(longest));
@@ -103,12 +120,14 @@ class Viewport {
     if (event.button) return;
     this.svg.setPointerCapture(event.pointerId);
     this.#pointers.set(event.pointerId, event);
-    if (this.#gesture) this.#gesture.moved = true; // a second finger
+    if (this.#gesture)
+      this.#gesture.moved = true; // a second finger
     else this.#gesture = { target: event.target, drag: this.onGrab(event.target), moved: false };
   }
 
   #move(event) {
-    const last = this.#pointers.get(event.pointerId), gesture = this.#gesture;
+    const last = this.#pointers.get(event.pointerId),
+      gesture = this.#gesture;
     if (!last) return;
     const gap = (a, b) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY);
     gesture.moved ||= gap(last, event) > CLICK_SLACK_PX;
@@ -121,7 +140,10 @@ class Viewport {
       gesture.drag.move(this.pointAt(event));
     } else {
       const [from, to] = [this.pointAt(last), this.pointAt(event)];
-      this.show(this.centre.map((c, k) => c + from[k] - to[k]), this.zoom);
+      this.show(
+        this.centre.map((c, k) => c + from[k] - to[k]),
+        this.zoom,
+      );
     }
   }
 
@@ -145,10 +167,14 @@ labelRuler.font = "12px system-ui, sans-serif";
 // Put each label on a free side of its mark, or hide it until a closer zoom makes room.
 // Later marks are drawn on top, and choose first. In a crowd, minor marks get none.
 function placeLabels(marks, reservedBoxes, [widthPx, heightPx], isCrowded) {
-  const taken = new Set(), r = MARK_RADIUS_PX, h = LABEL_HEIGHT_PX, gap = r + LABEL_GRID_PX;
+  const taken = new Set(),
+    r = MARK_RADIUS_PX,
+    h = LABEL_HEIGHT_PX,
+    gap = r + LABEL_GRID_PX;
   const inView = (x, y, w, h) => x >= 0 && y >= 0 && x + w <= widthPx && y + h <= heightPx;
   const cellsOf = (x, y, w, h) => {
-    const cells = [], cell = (px) => Math.floor(px / LABEL_GRID_PX);
+    const cells = [],
+      cell = (px) => Math.floor(px / LABEL_GRID_PX);
     for (let i = cell(x); i <= cell(x + w); i++)
       for (let j = cell(y); j <= cell(y + h); j++) cells.push(`${i} ${j}`);
     return cells;
@@ -156,12 +182,24 @@ function placeLabels(marks, reservedBoxes, [widthPx, heightPx], isCrowded) {
   const take = (...box) => cellsOf(...box).forEach((cell) => taken.add(cell));
   const isFree = (...box) => inView(...box) && !cellsOf(...box).some((cell) => taken.has(cell));
 
-  for (const { at: [x, y] } of marks) take(x - r, y - r, 2 * r, 2 * r);
+  for (const {
+    at: [x, y],
+  } of marks)
+    take(x - r, y - r, 2 * r, 2 * r);
   for (const box of reservedBoxes) take(...box);
-  for (const { label, at: [x, y], isMinor } of [...marks].reverse()) {
+  for (const {
+    label,
+    at: [x, y],
+    isMinor,
+  } of [...marks].reverse()) {
     if (!label || (isMinor && isCrowded)) continue;
     const w = (label.widthPx ??= labelRuler.measureText(label.textContent).width);
-    const sides = [[gap, -h / 2], [-gap - w, -h / 2], [-w / 2, -gap - h], [-w / 2, gap]];
+    const sides = [
+      [gap, -h / 2],
+      [-gap - w, -h / 2],
+      [-w / 2, -gap - h],
+      [-w / 2, gap],
+    ];
     const side = sides.find(([dx, dy]) => isFree(x + dx, y + dy, w, h));
     if (!side) continue;
     label.classList.add("placed");
@@ -170,4 +208,3 @@ function placeLabels(marks, reservedBoxes, [widthPx, heightPx], isCrowded) {
     label.setAttribute("y", side[1] + 0.8 * h);
   }
 }
-
