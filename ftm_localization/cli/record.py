@@ -31,6 +31,7 @@ HELP = "show what a phone, Wi-Fi card or ESP32 hears, and record it, without ROS
 EXAMPLE = "ftm record --source esp32 --serial-port /dev/ttyUSB0 -o walk.csv"
 
 REFRESH_S = 0.5  # of the table, and of the file on disk
+MAX_REMEMBERED = 1000  # messages that are not said twice
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -118,6 +119,8 @@ class _Session:
         if not sys.stdout.isatty():
             news.append(self.trouble)
         news = [text for text in dict.fromkeys(news) if text and text not in self._said]
+        if len(self._said) > MAX_REMEMBERED:
+            self._said.clear()
         self._said.update(news)
         with contextlib.suppress(OSError):  # a terminal that has gone must not end the recording
             if sys.stdout.isatty():

@@ -34,7 +34,7 @@ import org.objectweb.asm.tree.TableSwitchInsnNode;
 
 /**
  * For each API level, follows every method's branches as they go with that SDK_INT, and looks up
- * each call and field that can be reached in the real framework of that level, or of the next older.
+ * each call and field that can be reached in the newest real framework that is no newer.
  */
 public class ApiLevelTest {
     private static final int OLDEST = 28, NEWEST = 35;

@@ -51,7 +51,7 @@ import org.robolectric.shadows.ShadowAlertDialog;
 import org.robolectric.shadows.ShadowLooper;
 import org.robolectric.shadows.ShadowPowerManager;
 
-/** The activity and the service, with the built APK's manifest, on the oldest and newest Android. */
+/** The activity and the service, with the APK's manifest, on the oldest and newest Android. */
 @RunWith(RobolectricTestRunner.class)
 @Config(sdk = {28, 35}, qualifiers = "w360dp-h720dp-xhdpi", shadows = ScriptedRtt.class)
 @GraphicsMode(GraphicsMode.Mode.NATIVE)
@@ -152,8 +152,8 @@ public class AppTest {
         assertTrue(List.of(declared).containsAll(asked));
         untilShown(screen.settings, "permissions");
         untilShown(screen.missing, "precise location");
-        assertEquals(
-                Build.VERSION.SDK_INT >= 33, screen.missing.getText().toString().contains("nearby"));
+        String missing = screen.missing.getText().toString();
+        assertEquals(Build.VERSION.SDK_INT >= 33, missing.contains("nearby"));
         assertNull(shadowOf(app).getNextStartedService());
         photograph("denied");
     }

@@ -8,7 +8,8 @@ import org.junit.Test;
 
 public class RouteTest {
     public static final String LINK =
-            "ftm://pair?host=robot.local&host=127.0.0.1&port=5740&secret=a%2Bb&pin=" + "A".repeat(43);
+            "ftm://pair?host=robot.local&host=127.0.0.1&port=5740&secret=a%2Bb&pin="
+                    + "A".repeat(43);
 
     @Test
     public void aLinkIsRead() {
