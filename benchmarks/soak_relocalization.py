@@ -1,4 +1,4 @@
-"""Random starts and kidnappings of a simulated robot that is given no pose.
+"""Random starts, kidnappings and reboots of a simulated robot that is given no pose.
 
 python -m benchmarks.soak_relocalization [--trials 100] [--first-site 0]
 
@@ -12,20 +12,23 @@ from __future__ import annotations
 
 import argparse
 import cmath
+import math
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ftm_localization.model.ap_map import ApMap, anchor
 from ftm_localization.model.arrays import Floats
+from ftm_localization.model.pose import TrackingState
 from ftm_localization.model.pose_history import wrapped
 from ftm_localization.pipeline import learn
-from ftm_localization.simulation.agent import ROBOT_SPEED_M_S, robot
+from ftm_localization.simulation.agent import ROBOT_SPEED_M_S, Agent, robot
 from ftm_localization.simulation.events import Kidnap
 from ftm_localization.simulation.run import Run, simulate
-from ftm_localization.simulation.site import make_site
+from ftm_localization.simulation.site import Site, make_site
 from ftm_localization.tracking.settings import TrackerSettings
 from ftm_localization.tracking.tracker import Tracker
 
@@ -34,6 +37,7 @@ TRIALS_A_SITE, TOUR_S_PER_AP = 5, 50.0
 DRIVE_M, WITHIN_M, SHARE_WITHIN = 10.0, 1.5, 0.99
 LEARNED, SURVEYED, PLAIN = "the robot's map", "its map with every AP surveyed", "a plain survey"
 LEG_S = 3 * DRIVE_M / ROBOT_SPEED_M_S  # before the kidnapping, and again after it
+DRIVE_S, PARKED_S, WATCHED_S, RESUME_S, MOVED_M = 60.0, 10.0, 30.0, 10.0, 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +49,15 @@ class Leg:
     jump_m: Floats  # how far each new map -> odom moves the robot
 
 
-def trials(count: int, kind: str = LEARNED, first_site: int = 0) -> Iterator[tuple[Leg, Leg]]:
-    """Each is a start and then a kidnapping. A few share a site, its robot and its map."""
+class Case(NamedTuple):
+    site: Site
+    agent: Agent
+    ap_map: ApMap
+    seed: int
+
+
+def cases(count: int, kind: str = LEARNED, first_site: int = 0) -> Iterator[Case]:
+    """A few trials share a site, its robot and its map."""
     for first in range(0, count, TRIALS_A_SITE):
         number = first_site + first // TRIALS_A_SITE
         site = make_site(SHAPES[number % len(SHAPES)], aps=8 + number % 9, seed=number)
@@ -57,8 +68,48 @@ def trials(count: int, kind: str = LEARNED, first_site: int = 0) -> Iterator[tup
             tour = simulate(site, [agent], TOUR_S_PER_AP * len(site.access_points), seed=count)
             ap_map = learn(tour.scans, site.anchors if kind == LEARNED else _survey(site.truth))
         for seed in range(number * TRIALS_A_SITE, (number + 1) * TRIALS_A_SITE)[: count - first]:
-            events = [Kidnap(LEG_S, agent.device)]
-            yield _trial(simulate(site, [agent], 2 * LEG_S, seed, events=events), ap_map)
+            yield Case(site, agent, ap_map, seed)
+
+
+def kidnapping(case: Case) -> tuple[Leg, Leg]:
+    """A start, and then a kidnapping."""
+    site, agent, ap_map, seed = case
+    events = [Kidnap(LEG_S, agent.device)]
+    return _trial(simulate(site, [agent], 2 * LEG_S, seed, events=events), ap_map)
+
+
+def reboots(case: Case) -> tuple[float, float]:
+    """Drive, park and switch off. The time until ok after a restart there, and elsewhere."""
+    site, agent, ap_map, seed = case
+    rng = np.random.default_rng(seed)
+    route = simulate(site, [agent], DRIVE_S, seed).tracks[agent.device].pose[::20, :2]
+    run = simulate(site, [replace(agent, route=route.tolist())], DRIVE_S + PARKED_S, seed)
+    tracker = _tracker(agent.device, ap_map)
+    for scan in run.scans:
+        tracker.update(scan)
+    saved, (x, y, yaw) = tracker.saved_pose(), run.tracks[agent.device].pose[-1]
+    # Half of the moves are of the least distance, which is the hardest to notice.
+    move = cmath.rect(MOVED_M * (1 + seed % 2 * rng.uniform(0, 3)), rng.uniform(0, math.tau))
+
+    def restart(place: complex) -> float:
+        antenna = place + complex(*agent.antenna_offset_m) * cmath.rect(1.0, yaw)
+        parked = replace(agent, route=[(antenna.real, antenna.imag)], antenna_offset_m=(0.0, 0.0))
+        tracker = _tracker(agent.device, ap_map)
+        if saved:
+            tracker.resume(saved)
+        for scan in simulate(site, [parked], WATCHED_S, seed + 1).scans:
+            pose = tracker.update(replace(scan, antenna_offset_m=agent.antenna_offset_m))
+            if pose and pose.state is TrackingState.OK:
+                return scan.stamp_s
+        return math.inf
+
+    return restart(complex(x, y)), restart(complex(x, y) + move)
+
+
+def _tracker(device: str, ap_map: ApMap) -> Tracker:
+    tracker = Tracker(device, TrackerSettings(), use_odometry=True)
+    tracker.set_map(ap_map)
+    return tracker
 
 
 def _survey(truth: ApMap) -> ApMap:
@@ -68,8 +119,7 @@ def _survey(truth: ApMap) -> ApMap:
 
 def _trial(run: Run, ap_map: ApMap) -> tuple[Leg, Leg]:
     ((device, truth),) = run.tracks.items()
-    tracker = Tracker(device, TrackerSettings(), use_odometry=True)
-    tracker.set_map(ap_map)
+    tracker = _tracker(device, ap_map)
     rows = []
     for scan, (x, y, yaw) in zip(run.scans, truth.pose.tolist()):
         assert scan.odometry
@@ -111,10 +161,20 @@ def main() -> None:
     parser.add_argument("--first-site", type=int, default=0, help="the seed of the first site")
     args, missed = parser.parse_args(), False
     for kind in (LEARNED, SURVEYED, PLAIN):
-        pairs = trials(args.trials, kind, args.first_site)
+        trials = list(cases(args.trials, kind, args.first_site))
+        pairs = map(kidnapping, trials)
         for name, legs in zip(("starts", "kidnappings"), zip(*pairs)):
             print(report(f"{name} on {kind}", list(legs)), flush=True)
             missed |= kind == LEARNED and share_found(list(legs)) < SHARE_WITHIN
+        waits_s, moved_s = zip(*map(reboots, trials))
+        resumed = sum(wait_s <= RESUME_S for wait_s in waits_s)
+        fooled = sum(wait_s < math.inf for wait_s in moved_s)
+        print(
+            f"{len(trials)} reboots on {kind}. In place, {resumed} are ok within {RESUME_S:g} s"
+            f" (median {np.median(waits_s):.1f} s). After a move, {fooled} are ok without driving.",
+            flush=True,
+        )
+        missed |= kind == LEARNED and (resumed < len(trials) or fooled > 0)
     sys.exit(missed)
 
 

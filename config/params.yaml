@@ -16,3 +16,4 @@
     global_frame_id: map
     odom_frame_id: odom
     tf_broadcast: true  # false beside AMCL
+    publish_amcl_pose: false  # true in AMCL's place

@@ -15,10 +15,19 @@
   <arg name="map_namespace" default="" description="The namespace of a learner that runs elsewhere, such as /."/>
   <arg name="tf_topic" default="/tf" description="Set it to tf where each robot has a tf tree of its own."/>
   <arg name="use_sim_time" default="false" description="Take the time from /clock."/>
+  <arg name="localizer_name" default="ekf_localizer" description="The localizer's node name, such as amcl."/>
+  <arg name="autostart" default="true" description="Set it to false where a lifecycle manager brings the localizer up."/>
+
+  <!-- What can fail comes before any node starts, so that none is left behind. -->
+  <let name="rviz_prefix" value="$(find-pkg-prefix rviz2)" if="$(var rviz)"/>
+  <include file="$(dirname)/supervise.launch.py"/>
 
   <let name="fixed_map" value="" if="$(var learn)"/>
   <let name="fixed_map" value="$(var map)" unless="$(var learn)"/>
   <let name="map_prefix" value="$(eval &quot;'$(var map_namespace)' and '$(var map_namespace)'.rstrip('/') + '/'&quot;)"/>
+
+  <!-- After Ctrl-C the learner solves once more, for up to its stop_timeout. -->
+  <arg name="sigterm_timeout" default="40" description="The seconds that a node gets to stop by itself."/>
 
   <node pkg="ftm_localization" exec="ap_learner" namespace="$(var namespace)" output="screen" if="$(var learn)">
     <param name="anchors" value="$(var anchors)" type="str"/>
@@ -29,8 +38,9 @@
     <param from="$(var params_file)"/>
   </node>
 
-  <node pkg="ftm_localization" exec="ekf_localizer" namespace="$(var namespace)" output="screen">
+  <node pkg="ftm_localization" exec="ekf_localizer" name="$(var localizer_name)" namespace="$(var namespace)" output="screen">
     <param name="map" value="$(var fixed_map)" type="str"/>
+    <param name="autostart" value="$(var autostart)"/>
     <param name="use_odometry" value="$(var use_odometry)"/>
     <param name="device" value="$(var device)" type="str"/>
     <param name="use_sim_time" value="$(var use_sim_time)"/>

@@ -1,19 +1,21 @@
 <?xml version="1.0"?>
-<!-- Learns and localizes on a recording. When it ends, the map is solved once more and saved. -->
+<!-- Learns and localizes on a recording. At its end the map is saved, and the launch ends unless rviz is open. -->
 <launch>
   <arg name="bag" description="A bag, a ranges CSV or a log."/>
   <arg name="rate" default="1.0" description="Times real time. 0 is as fast as the nodes go."/>
   <arg name="loop" default="false" description="Start again at the end."/>
   <arg name="odometry_file" default="" description="Odometry as CSV, where the recording has none."/>
   <arg name="poses_file" default="" description="Another localizer's poses as CSV."/>
-  <arg name="device_height" default="nan" description="The antenna's height above the floor, in metres."/>
+  <arg name="device_height" default=".nan" description="The antenna's height above the floor, in metres."/>
 
   <include file="$(dirname)/common.xml">
     <arg name="use_sim_time" value="true"/>
   </include>
 
-  <let name="readers" value="[ap_learner, ekf_localizer]" if="$(var learn)"/>
-  <let name="readers" value="[ekf_localizer]" unless="$(var learn)"/>
+  <let name="readers" value="[ap_learner, $(var localizer_name)]" if="$(var learn)"/>
+  <let name="readers" value="[$(var localizer_name)]" unless="$(var learn)"/>
+  <let name="exit_at_end" value="false" if="$(var rviz)"/>
+  <let name="exit_at_end" value="true" unless="$(var rviz)"/>
   <!-- Nothing says that a bag's lidar map is in the frame of the anchors. -->
   <let name="bag_poses_topic" value="$(eval &quot;'none' if r'''$(var anchors)''' else ''&quot;)"/>
 
@@ -25,9 +27,10 @@
     <param name="poses_file" value="$(var poses_file)" type="str"/>
     <param name="bag_poses_topic" value="$(var bag_poses_topic)" type="str"/>
     <param name="device" value="$(var device)" type="str"/>
-    <param name="device_height" value="$(var device_height)" type="float"/>
+    <param name="device_height" value="$(var device_height)"/>
     <param name="wait_for_nodes" value="$(var readers)"/>
     <param name="flush_at_end" value="$(var learn)"/>
+    <param name="exit_at_end" value="$(var exit_at_end)"/>
     <param from="$(var params_file)"/>
   </node>
 </launch>

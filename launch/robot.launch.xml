@@ -5,7 +5,7 @@
   <arg name="interface" default="wlan0" description="The Wi-Fi interface, for iw."/>
   <arg name="iw_path" default="iw" description="The iw executable, such as a copy that has CAP_NET_ADMIN."/>
   <arg name="serial_port" default="/dev/ttyUSB0" description="The ESP32's console."/>
-  <arg name="device_height" default="nan" description="The antenna's height above the floor, in metres."/>
+  <arg name="device_height" default=".nan" description="The antenna's height above the floor, in metres."/>
   <arg name="odom_topic" default="odom" description="The odometry, with use_odometry."/>
   <arg name="reference_topic" default="" description="Another localizer's poses, such as amcl_pose."/>
 
@@ -17,7 +17,7 @@
     <param name="iw_path" value="$(var iw_path)" type="str"/>
     <param name="serial_port" value="$(var serial_port)" type="str"/>
     <param name="device" value="$(var device)" type="str"/>
-    <param name="device_height" value="$(var device_height)" type="float"/>
+    <param name="device_height" value="$(var device_height)"/>
     <param name="use_odometry" value="$(var use_odometry)"/>
     <param name="odom_topic" value="$(var odom_topic)" type="str"/>
     <param name="reference_topic" value="$(var reference_topic)" type="str"/>

@@ -28,8 +28,9 @@ PAGE = Path(__file__).parent.parent / "docs" / "parameters.md"
 INTRODUCTION = """\
 # Parameters
 
-Each setting is a ROS parameter of the nodes named below it, read once at start-up, and an option of
-the commands named there: `solve_period` is `--solve-period`. The defaults need no tuning.
+Each setting is a ROS parameter of the nodes named below it, and an option of the commands named
+there: `solve_period` is `--solve-period`. The defaults need no tuning. A node reads them once, but
+for [those that the localizer takes while it runs](nodes.md#lifecycle-and-parameters).
 
 `python -m scripts.parameter_reference` writes this page from the declarations in the source.
 """

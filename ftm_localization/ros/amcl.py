@@ -1,20 +1,25 @@
-"""Working beside AMCL: seeding it, and noticing when the two disagree."""
+"""AMCL's interface: standing in for it, seeding it, and noticing when the two disagree."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
+from rclpy.publisher import Publisher
 from std_srvs.srv import Trigger
 
 from ftm_localization.errors import FtmError
 from ftm_localization.model.arrays import Floats
 from ftm_localization.model.pose import Pose
 from ftm_localization.ros.health import Health, Level
+from ftm_localization.ros.parameters import read_parameter
 from ftm_localization.ros.pose_messages import estimate_from_message, pose_to_message
 from ftm_localization.ros.runtime import FtmNode
+from ftm_localization.ros.topics import LATCHED
+from ftm_localization.settings import Setting
 
 INITIAL_POSE_TOPIC = "initialpose"
 AMCL_TOPIC = "amcl_pose"
@@ -23,9 +28,21 @@ SLACK_M = 0.5
 CHI2_999 = 13.8  # two degrees of freedom
 # A burst of multipath passes in a second or two. A wrong aisle does not.
 DISAGREEING_CHECKS = 3
+# How well a pose is given by hand, as rviz has it.
+INITIAL_SIGMAS = (0.5, 0.5, math.pi / 12)
 
 
-class BesideAmcl:
+def read_initial_pose(node: FtmNode) -> tuple[float, float, float, Floats]:
+    """AMCL's `initial_pose` parameters. The height is taken, and not used."""
+    axes = (
+        Setting(f"initial_pose.{axis}", 0.0, "See set_initial_pose.", "", -1e9, 1e9)
+        for axis in ("x", "y", "z", "yaw")
+    )
+    x, y, _, yaw = (axis.checked(read_parameter(node, axis)) for axis in axes)
+    return x, y, yaw, np.diag(INITIAL_SIGMAS) ** 2
+
+
+class AmclInterface:
     """`trusted_pose` gives the localizer's present pose while its state is ok, else None."""
 
     def __init__(
@@ -38,8 +55,24 @@ class BesideAmcl:
         self._topic = node.resolve_topic_name(AMCL_TOPIC)
         self._disagreements = 0
         self._apart_m = math.nan
+        self._poses: Publisher | None = None
         node.create_subscription(PoseWithCovarianceStamped, AMCL_TOPIC, self._receive, 1)
         node.serve(Trigger, "~/seed_initial_pose", lambda _: self._send_seed())
+
+    def stand_in(self, wanted: bool) -> None:
+        """Start or stop publishing as AMCL does. No latched pose is left behind."""
+        if wanted and self._poses is None:
+            self._poses = self._node.create_publisher(
+                PoseWithCovarianceStamped, AMCL_TOPIC, LATCHED
+            )
+            self._amcl = None
+        elif self._poses and not wanted:
+            self._node.destroy_publisher(self._poses)
+            self._poses = None
+
+    def send(self, pose: Pose) -> None:
+        if self._poses:
+            self._poses.publish(pose_to_message(pose, self._frame_id))
 
     def is_own_seed(self, message: PoseWithCovarianceStamped) -> bool:
         return bool(message == self._seed)
@@ -74,6 +107,8 @@ class BesideAmcl:
         return Health("amcl", Level.OK, message, values)
 
     def _receive(self, message: PoseWithCovarianceStamped) -> None:
+        if self._poses:
+            return
         try:
             self._amcl = estimate_from_message(message, self._frame_id)
         except FtmError as error:
@@ -83,7 +118,10 @@ class BesideAmcl:
         pose = self._trusted_pose()
         if pose is None:
             raise FtmError("the state is not ok, so there is no pose to vouch for: drive a little")
-        self._seed = pose_to_message(pose, self._frame_id)
+        # AMCL refuses a negative element from Lyrical on. This diagonal holds the whole ellipse.
+        across_m2 = abs(pose.covariance[0, 1])
+        variances = pose.covariance.diagonal() + np.array([across_m2, across_m2, 0.0])
+        self._seed = pose_to_message(replace(pose, covariance=np.diag(variances)), self._frame_id)
         self._seeds.publish(self._seed)
         yaw_sigma = math.degrees(math.sqrt(pose.covariance[2, 2]))
         return f"sent ({pose.x:.1f}, {pose.y:.1f}), with the heading known to ±{yaw_sigma:.0f}°"

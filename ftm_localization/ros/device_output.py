@@ -9,6 +9,7 @@ from collections.abc import Collection
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.publisher import PublisherEventCallbacks  # type: ignore[attr-defined]
 
+from ftm_localization.formats.messages import floor_fields
 from ftm_localization.model.ap_map import ApMap
 from ftm_localization.model.pose import Pose, TrackingState
 from ftm_localization.ros.pose_messages import pose_to_message
@@ -48,16 +49,18 @@ class DeviceOutput:
         self._state.header.frame_id = frame_id
 
     def send_pose(self, pose: Pose, ap_map: ApMap) -> None:
+        for name, value in floor_fields(pose.floor).items():
+            setattr(self._state, name, value)
         # The state goes first, so that no robot acts on a lost pose as on a good one.
-        if pose.state.value != self._state.state:
-            self.send_state(pose.device, pose.state, ap_map)
+        if (pose.state.value, pose.cause) != (self._state.state, self._state.cause):
+            self.send_state(pose.device, pose.state, pose.cause, ap_map)
         if self._poses.get_subscription_count():
             self._poses.publish(pose_to_message(pose, self._state.header.frame_id))
 
-    def send_state(self, device: str, state: TrackingState, ap_map: ApMap) -> None:
+    def send_state(self, device: str, state: TrackingState, cause: str, ap_map: ApMap) -> None:
         message = self._state
         message.header.stamp = self._node.get_clock().now().to_msg()
-        message.device, message.state = device, state.value
+        message.device, message.state, message.cause = device, state.value, cause
         message.map_id, message.map_revision = ap_map.map_id, ap_map.revision
         self._states.publish(message)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from ftm_localization.errors import FtmError
 from ftm_localization.model.ap_map import ApMap
 from ftm_localization.model.arrays import Floats
@@ -10,22 +12,12 @@ from ftm_localization.model.scan import Scan
 from ftm_localization.ros.health import Health, Level
 from ftm_localization.ros.localizer_settings import LocalizerNodeSettings
 from ftm_localization.tracking.fleet import Trackers
+from ftm_localization.tracking.resume import SavedPose
 from ftm_localization.tracking.settings import TrackerSettings
+from ftm_localization.tracking.status import Cause
 from ftm_localization.tracking.tracker import Tracker
 
-_STATE_HEALTH = {
-    TrackingState.INITIALIZING: (Level.WARN, "No fix yet: it needs ranges to three placed APs."),
-    TrackingState.OK: (Level.OK, "Tracking."),
-    TrackingState.DEGRADED: (
-        Level.WARN,
-        "The pose is unsure: ranges or odometry are missing, or the robot has yet to move.",
-    ),
-    TrackingState.LOST: (
-        Level.ERROR,
-        "Lost: the ranges contradict the pose, or the scans have stopped. "
-        "It recovers by itself as they come, or give an initialpose.",
-    ),
-}
+_LEVELS = {TrackingState.OK: Level.OK, TrackingState.LOST: Level.ERROR}
 
 
 class Following:
@@ -36,9 +28,9 @@ class Following:
         self.single = bool(settings.use_odometry or settings.device or settings.base_frame_id)
         self.primary = settings.device or None
         self.poses: dict[str, Pose] = {}  # the latest of each device, oldest device first
-        self._settings, self._tracking = settings, tracking
+        self._settings = settings
         self._map_id = ""
-        self._given: tuple[float, float, float, Floats] | None = None
+        self._first_step: Callable[[Tracker], None] | None = None  # for a tracker yet to come
         self._latest: Scan | None = None
         self._ignored = self._second_robot = ""
 
@@ -46,6 +38,11 @@ class Following:
     def tracker(self) -> Tracker | None:
         """That of the primary device."""
         return None if self.primary is None else self.trackers.by_device.get(self.primary)
+
+    @property
+    def shown(self) -> str:
+        """The device whose state the main topic shows: before any fix, the last one heard."""
+        return self.primary or (self._latest.device if self._latest else "")
 
     def admits(self, scan: Scan) -> bool:
         if not self.single:
@@ -61,10 +58,13 @@ class Following:
 
     def update(self, scan: Scan) -> Pose | None:
         self._latest = scan
-        pose = self.trackers.update(scan)
-        if self._given and (tracker := self.trackers.by_device.get(scan.device)):
-            given, self._given = self._given, None
-            tracker.set_pose(*given)
+        tracker = self.trackers.tracker_for(scan)
+        if tracker is None:
+            return None
+        if self._first_step:
+            self._first_step(tracker)
+            self._first_step = None
+        pose = tracker.update(scan)
         if pose is not None:
             self.poses[pose.device] = pose
             self.primary = pose.device if self.primary is None else self.primary
@@ -79,16 +79,22 @@ class Following:
         return another
 
     def set_pose(self, given: tuple[float, float, float, Floats]) -> None:
+        self._tell(lambda tracker: tracker.set_pose(*given))
+
+    def resume(self, saved: SavedPose) -> None:
+        self._tell(lambda tracker: tracker.resume(saved))
+
+    def _tell(self, step: Callable[[Tracker], None]) -> None:
         trackers = list(self.trackers.by_device.values())
         if len(trackers) > 1:
             raise FtmError("several devices are followed, and it names none. Set `device`")
         if trackers:
-            trackers[0].set_pose(*given)
+            step(trackers[0])
         else:
-            self._given = given
+            self._first_step = step
 
     def reinitialize(self) -> None:
-        self._given = None
+        self._first_step = None
         self.poses.clear()
         for tracker in self.trackers.by_device.values():
             tracker.reinitialize()
@@ -101,25 +107,35 @@ class Following:
         if self.tracker is None:
             self.primary = next(iter(self.poses), None)
 
-    def state(self, device: str, now_s: float) -> TrackingState:
+    def status(self, device: str, now_s: float) -> tuple[TrackingState, str]:
+        """The state and its cause."""
         tracker, pose = self.trackers.by_device.get(device), self.poses.get(device)
         # With no scans the odometry is missing too, so not even the covariance can keep up.
-        if pose and now_s - pose.stamp_s > self._tracking.device_timeout:
-            return TrackingState.LOST
-        return tracker.state(now_s) if tracker else TrackingState.INITIALIZING
+        if pose and now_s - pose.stamp_s > self.trackers.settings.device_timeout:
+            return TrackingState.LOST, Cause.NO_SCANS.value
+        if tracker:
+            return tracker.state(now_s), tracker.cause(now_s)
+        unfit = self._settings.use_odometry and self._ignored and not self._settings.device
+        return TrackingState.INITIALIZING, (Cause.NO_ODOMETRY if unfit else Cause.NO_SCANS).value
 
     def health(self, now_s: float) -> Health:
-        state, scan = self.state(self.primary or "", now_s), self._latest
-        level, message = _STATE_HEALTH[state]
+        (state, cause), scan = self.status(self.shown, now_s), self._latest
+        level = _LEVELS.get(state, Level.WARN)
+        message = f"{state.value.capitalize()}: {cause}" if cause else "Tracking."
         if self._settings.use_odometry and self._second_robot:
             level = Level.ERROR
             message = f"Both {self.primary} and {self._second_robot} send odometry. Set `device`."
         elif scan is None and self._ignored and self._settings.device:
             message = f"No scan of {self.primary} comes, only of {self._ignored}. Check `device`."
-        elif self._settings.use_odometry and (scan.odometry is None if scan else self._ignored):
+        elif self._settings.use_odometry and (
+            cause == Cause.NO_ODOMETRY or (scan and not self.poses and not scan.odometry)
+        ):
             level = max(level, Level.WARN)
             message = "The scans carry no odometry. Check ranging_driver's use_odometry and odom."
-        elif self.trackers.refused and len(self.trackers.by_device) >= self._tracking.max_devices:
+        elif (
+            self.trackers.refused
+            and len(self.trackers.by_device) >= self.trackers.settings.max_devices
+        ):
             level, message = Level.WARN, "Further devices are ignored: raise max_devices."
         values = {"state": state.value, "device": self.primary or "", "devices": len(self.poses)}
         return Health("tracking", level, message, values)

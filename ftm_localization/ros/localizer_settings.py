@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from ftm_localization.errors import FtmError
 from ftm_localization.settings import Settings, setting
 
+# These take effect while the node runs, and so do all of the tracker's.
+CHANGEABLE = ("tf_broadcast", "transform_tolerance", "publish_amcl_pose")
+
 
 @dataclass(frozen=True)
 class LocalizerNodeSettings(Settings):
@@ -33,6 +36,29 @@ class LocalizerNodeSettings(Settings):
     tf_broadcast: bool = setting(True, "Publish on /tf. Turn it off beside AMCL.")
     transform_tolerance: float = setting(
         1.0, "How far map -> odom is dated into the future.", unit="s", low=0.0, high=10.0
+    )
+    publish_amcl_pose: bool = setting(False, "Also publish the pose on amcl_pose, in AMCL's place.")
+    set_initial_pose: bool = setting(
+        False,
+        "Start from the parameters initial_pose.x, initial_pose.y and initial_pose.yaw, and not "
+        "from the saved pose.",
+    )
+    resume: bool = setting(
+        True, "With use_odometry, save the pose, and go on from it after a restart in that place."
+    )
+    pose_file: str = setting(
+        "",
+        "Where the pose is saved. Empty for a file under $ROS_HOME/ftm_localization, or under "
+        "use_sim_time for none.",
+        is_path=True,
+    )
+    autostart: bool = setting(True, "Become active at once, with no lifecycle manager.")
+    bond_heartbeat_period: float = setting(
+        0.1,
+        "Without autostart, the time between heartbeats to Nav2's lifecycle manager. 0 for none.",
+        unit="s",
+        low=0.0,
+        high=2.0,
     )
 
     def __post_init__(self) -> None:

@@ -11,6 +11,7 @@ import time
 import traceback
 from collections import deque
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import Any, NoReturn
 
 import rclpy
@@ -58,6 +59,12 @@ class FtmNode(Node):
     def now_s(self) -> float:
         """ROS time, which is 0 under `use_sim_time` until the first /clock."""
         return float(self.get_clock().now().nanoseconds) * 1e-9
+
+    def default_file(self, suffix: str) -> Path:
+        """A file of this node's own under $ROS_HOME."""
+        folder = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser() / "ftm_localization"
+        name = self.get_fully_qualified_name().strip("/").replace("/", "-")
+        return folder / f"{name}{suffix}"
 
     def every(self, period_s: float, callback: Callable[[], object]) -> Timer:
         """Make a timer on the steady clock, which runs whatever /clock does."""

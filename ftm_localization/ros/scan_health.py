@@ -25,6 +25,8 @@ _REMEDIES = {
     "turn on the FTM responder (802.11mc) there.",
     Rejection.FAILED: "Every range to {} fails: check that the FTM responder is on.",
     Rejection.WILD: "Every range to {} is impossibly long or short: check the source's units.",
+    Rejection.FILLER: "Only a value that stands for no answer comes from {}: "
+    "check that the FTM responder is on.",
     Rejection.IDENTICAL: "The ranges to {} only repeat one filler value: check the radio's driver.",
 }
 

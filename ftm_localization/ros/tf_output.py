@@ -1,4 +1,4 @@
-"""Publishes transforms from the map frame, and watches for a rival publisher of the same frames."""
+"""Publishes transforms from the map frame, and watches how they fit into the robot's tree."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ TF_DEPTH = 100  # as in tf2_ros
 # looked at once a second, soon show a rival.
 SAMPLE_QOS = QoSProfile(depth=30, reliability=ReliabilityPolicy.BEST_EFFORT)
 RIVAL_SHOWN_S = 10.0
+# A frame that is in none of this many looks at other transforms is not in the tree.
+LOOKS_FOR_FRAME = 5
 
 
 class _NeverScheduled(ReentrantCallbackGroup):
@@ -30,8 +32,11 @@ class _NeverScheduled(ReentrantCallbackGroup):
 
 
 class TfOutput:
-    def __init__(self, node: FtmNode, parent: str) -> None:
-        self._parent = parent
+    def __init__(self, node: FtmNode, parent: str, odom_frame_id: str | None) -> None:
+        self._parent, self._odom_frame_id = parent, odom_frame_id
+        self.enabled = False
+        self._roots: list[str] = []  # of the tree that others publish
+        self._looks_without_odom = 0
         self._publisher = node.create_publisher(TFMessage, TF_TOPIC, TF_DEPTH)
         self._samples = node.create_subscription(
             TFMessage, TF_TOPIC, lambda _: None, SAMPLE_QOS, callback_group=_NeverScheduled()
@@ -44,7 +49,7 @@ class TfOutput:
     def send(self, child: str, planar: tuple[float, float, float], stamp_s: float) -> None:
         """tf2 refuses a repeated stamp, so one goes back only where time itself has jumped back."""
         last_s = self._stamp_s.get(child, -math.inf)
-        if stamp_s <= 0 or last_s - MAX_SKEW_S < stamp_s <= last_s:
+        if not self.enabled or stamp_s <= 0 or last_s - MAX_SKEW_S < stamp_s <= last_s:
             return
         transform = transform_to_message(stamp_s, self._parent, child, planar)
         self._publisher.publish(TFMessage(transforms=[transform]))
@@ -54,20 +59,37 @@ class TfOutput:
     def forget(self, child: str) -> None:
         self._stamp_s.pop(child, None)
 
-    def look_for_rivals(self) -> None:
+    def look_at_tree(self) -> None:
         own, self._sent_before, self._sent = self._sent | self._sent_before, self._sent, set()
-        for transform in self._sampled():
-            if transform.child_frame_id in self._stamp_s and _identity(transform) not in own:
-                self._rival = f"{transform.header.frame_id} -> {transform.child_frame_id}"
-                self._rival_s = time.monotonic()
+        parent_of = {
+            transform.child_frame_id: transform.header.frame_id.lstrip("/")
+            for transform in self._sampled()
+            if _identity(transform) not in own
+        }
+        for child in parent_of.keys() & {child for child, _, _ in own}:
+            self._rival, self._rival_s = f"{parent_of[child]} -> {child}", time.monotonic()
+        roots = set(parent_of.values()) - parent_of.keys() - {self._parent}
+        if self._odom_frame_id in parent_of.values():
+            self._looks_without_odom = 0
+        elif roots and self._odom_frame_id:
+            self._roots, self._looks_without_odom = sorted(roots), self._looks_without_odom + 1
 
-    def health(self) -> Health:
+    def health(self) -> Health | None:
+        if not self.enabled:
+            return None
         if time.monotonic() - self._rival_s < RIVAL_SHOWN_S:
             message = (
                 f"Another node also publishes {self._rival}, so the pose will jump between the "
                 "two. Set tf_broadcast to false in one of them, or give each robot its own frames."
             )
             return Health("tf", Level.WARN, message)
+        if self._looks_without_odom >= LOOKS_FOR_FRAME:
+            message = (
+                f"No transform on /tf starts from {self._odom_frame_id}, so the robot is not "
+                f"joined to {self._parent}. They start from {', '.join(self._roots[:3])[:200]}: "
+                "set odom_frame_id to the frame of the odometry."
+            )
+            return Health("tf", Level.ERROR, message)
         return Health("tf", Level.OK, "No other publisher of its frames is seen.")
 
     def _sampled(self) -> Iterator[TransformStamped]:

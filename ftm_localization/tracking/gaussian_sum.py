@@ -113,14 +113,20 @@ class GaussianSumFilter:
         self._rank()
         self._watch(recent)
 
-    def seed(self, belief: Belief, mode: CalibrationMode) -> None:
-        """Replace all hypotheses by one. It keeps the calibration."""
-        seeded = Hypothesis(belief, mode)
-        if self.hypotheses:
-            seeded.mode = self.hypotheses[0].mode
-            seeded.adopt_calibration(self.hypotheses[0])
-        seeded.age_m = PROVEN_M
-        self.hypotheses, self._alarm = [seeded], 0
+    def seed(self, belief: Belief, modes: tuple[CalibrationMode, ...]) -> None:
+        """Put the device at a given pose. What is known of its calibration is kept."""
+        best_of_mode = {hypothesis.mode: hypothesis for hypothesis in reversed(self.hypotheses)}
+        self.hypotheses, self._alarm = [], 0
+        for mode in best_of_mode or modes:
+            seeded = Hypothesis(copy.deepcopy(belief), mode)
+            seeded.age_m, seeded.log_weight = PROVEN_M, mode.log_prior
+            if before := best_of_mode.get(mode):
+                seeded.adopt_calibration(before)
+                seeded.log_weight = before.log_weight
+            self.hypotheses.append(seeded)
+        self.hypotheses.sort(key=lambda hypothesis: -hypothesis.log_weight)
+        self._modes_differ_m = MODES_DIFFER_M
+        self._rank()
 
     def start(
         self, measurements: list[Measurement], site: Site, modes: tuple[CalibrationMode, ...]

@@ -52,24 +52,24 @@ class ProcessNoise:
     """The settings say where it starts. Odometry is never taken to be better than they say."""
 
     def __init__(self, settings: TrackerSettings) -> None:
-        self._settings = settings
+        self.settings = settings
         self.translation, self.rotation = NoiseScale(), NoiseScale()
-        self._pace_m2_s2 = self._typical_m2_s2 = settings.walking_speed**2
+        self._pace_m2_s2 = settings.walking_speed**2
         self._displacement = 0j  # over the last SPEED_SPAN_S
         self._travel_m = 0.0  # since the last correction
 
     @property
     def velocity_m2_s2(self) -> float:
         """The variance, on each axis, that the velocity tends to."""
-        return TYPICAL_SHARE * self._typical_m2_s2 + PACE_SHARE * self._pace_m2_s2
+        return TYPICAL_SHARE * self.settings.walking_speed**2 + PACE_SHARE * self._pace_m2_s2
 
     @property
     def unknown_velocity_m2_s2(self) -> float:
         """The variance of a velocity that has not been observed."""
-        return max(self._pace_m2_s2, self._typical_m2_s2)
+        return max(self._pace_m2_s2, self.settings.walking_speed**2)
 
     def step_variances(self, length_m: float, turn_rad: float) -> tuple[float, float]:
-        position_m2, heading_rad2 = self._settings.step_variances(length_m, turn_rad)
+        position_m2, heading_rad2 = self.settings.step_variances(length_m, turn_rad)
         return position_m2 * self.translation.value**2, heading_rad2 * self.rotation.value**2
 
     def set_device(self, device: Device | None) -> None:

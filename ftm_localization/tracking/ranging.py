@@ -46,7 +46,7 @@ LEAP_SIGMAS, LEAP_PER_DELAY = 2.5, 0.3
 LEAP_MEMORY, MIN_LEAP_RATE = 0.05, 0.01
 # The share of ranges that follow the multipath layer where it has full support.
 # It falls, AP by AP, where the building has changed, by up to this much in a metre.
-LAYER_TRUST, MIN_TRUST, TRUST_PER_M = 0.85, 0.1, 0.5
+LAYER_TRUST, MIN_TRUST, TRUST_PER_M = 0.85, 0.05, 0.5
 # From this trust on, the layer knows the delay better than the ranges' roughness does.
 MAPPED_TRUST = 0.2
 # Of its spread, this share is the place's own: the rest came from the track it was learned along.

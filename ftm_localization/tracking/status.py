@@ -23,10 +23,12 @@ class Cause(str, Enum):
     WIDE = "The ranges here fix the position poorly: the APs are far, blocked or all to one side."
     NO_HEADING = "The heading is unknown. Drive a few metres, or give an initial pose."
     NO_ODOMETRY = "The scans carry no odometry."
-    RESUMING = "The saved pose is being checked against the ranges."
+    RESUMING = (
+        "The heading is unknown until the ranges confirm the saved pose, or the robot drives."
+    )
     UNCONFIRMED = "The given pose is being checked against the ranges."
     CONTRADICTED = "The ranges contradict the pose. It is being searched for."
-    NO_SCANS = "The scans have stopped."
+    NO_SCANS = "No scans come."
 
 
 class Status:

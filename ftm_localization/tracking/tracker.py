@@ -26,6 +26,7 @@ from ftm_localization.tracking.measurements import (
 )
 from ftm_localization.tracking.motion import Estimate, Motion, Planar
 from ftm_localization.tracking.range_noise import RangeNoise
+from ftm_localization.tracking.resume import RangeMemory, Resumption, SavedPose
 from ftm_localization.tracking.roughness import Roughness
 from ftm_localization.tracking.settings import TrackerSettings
 from ftm_localization.tracking.shared_error import shared_variance_m2
@@ -52,7 +53,7 @@ class Tracker:
     """Follows one device. It owns no clock: time comes with the scans."""
 
     def __init__(self, device: str, settings: TrackerSettings, use_odometry: bool) -> None:
-        self.device, self.settings = device, settings
+        self.device, self._settings = device, settings
         self.screen = RangeScreen()
         self.map_to_odom: Planar | None = None  # none until the heading has been known
         self._site = Site(ApMap())
@@ -61,6 +62,7 @@ class Tracker:
         self._motion = Motion(settings, use_odometry)
         self._now_s, self._stale = -math.inf, False
         self._given: Estimate | None = None
+        self._resumption: Resumption | None = None
         self._start_over()
 
     @property
@@ -94,6 +96,9 @@ class Tracker:
             covariance += np.diag([LOST_M2, LOST_M2, 1.0, 1.0])
         return best.vector(part), covariance
 
+    def set_settings(self, settings: TrackerSettings) -> None:
+        self._settings = self._motion.noise.settings = settings
+
     def set_map(self, ap_map: ApMap) -> None:
         """Another map id starts over. A new revision does not jump."""
         if ap_map.map_id != self._site.map.map_id:
@@ -112,8 +117,26 @@ class Tracker:
 
     def reinitialize(self) -> None:
         """Forget the pose, and search the whole map again."""
-        self._given = None
+        self._given = self._resumption = None
         self._start_over()
+
+    def search_again(self) -> None:
+        """Look for a better place at the next scan, even if the device stands still."""
+        self._searched_s = -math.inf
+
+    def resume(self, saved: SavedPose) -> None:
+        """Go on from a pose of an earlier run, once the ranges are as they were there."""
+        self._resumption = Resumption(saved)
+
+    def saved_pose(self) -> SavedPose | None:
+        """What to resume from. There is nothing while the place or the heading is in doubt."""
+        if self._resumption:
+            return self._resumption.saved
+        if self._last_sure is None:
+            return None
+        pose, odometry = self._last_sure
+        fingerprint = self._memory.fingerprint(odometry, self._site)
+        return SavedPose(self._site.map.map_id, pose, fingerprint)
 
     def set_pose(self, x: float, y: float, yaw: float, covariance: Floats) -> None:
         """Start from this pose, with its (3, 3) covariance, at the next scan."""
@@ -121,6 +144,7 @@ class Tracker:
             raise FtmError("the pose or its covariance is not a finite number")
         low, high = np.transpose([GIVEN_SIGMA_M, GIVEN_SIGMA_M, GIVEN_SIGMA_RAD]) ** 2
         self._given = Estimate(complex(x, y), yaw, np.diag(np.diag(covariance).clip(low, high)))
+        self._resumption = None
 
     def state(self, now_s: float) -> TrackingState:
         if self._status.state is TrackingState.OK and self._silence(now_s):
@@ -148,6 +172,9 @@ class Tracker:
             self._roughness,
             lambda reading: self._motion.shift(scan, reading, now_s - reading.stamp_s),
         )
+        if odometry := self._motion.odometry_of(scan):
+            self._memory.add(readings, odometry)
+            self._try_to_resume(odometry)
         if measurements:
             self._correct(measurements)
         if self._filter.hypotheses:
@@ -160,7 +187,9 @@ class Tracker:
         self._filter = GaussianSumFilter(self._motion, self._noise)
         self._recent = RecentMeasurements()
         self._roughness = Roughness()
-        self._status = Status()
+        self._status, self._memory = Status(), RangeMemory()
+        self._last_sure: tuple[Estimate, Planar] | None = None  # with the odometry then
+        self._unconfirmed = False  # a given pose has yet to face a search
         # When any usable range last came, when one to a placed AP did, and the last search.
         self._read_s = self._heard_s = self._searched_s = -math.inf
         self._first_heard_s = math.inf
@@ -180,24 +209,39 @@ class Tracker:
         if scan.stamp_s >= self._now_s:
             self._filter.predict(scan, min(scan.stamp_s - self._now_s, MAX_GAP_S))
             self._now_s = scan.stamp_s
-        if self._given and not (self.use_odometry and self._motion.coasting):
-            self._filter.seed(self._motion.belief_of(self._given), self._modes[0])
-            self._given, self._searched_s = None, -math.inf
+        placeable = self._site.has_landmarks and not (self.use_odometry and self._motion.coasting)
+        if self._given and placeable:
+            self._filter.seed(self._motion.belief_of(self._given), self._modes)
+            self._given, self._unconfirmed = None, True
         return True
+
+    def _try_to_resume(self, odometry: Planar) -> None:
+        trial = self._resumption
+        if trial is None or not self._site.has_landmarks:
+            return
+        verdict = trial.saved.map_id == self._site.map.map_id and trial.verdict(
+            self._memory.fingerprint(odometry, self._site), odometry
+        )
+        if verdict:
+            self._filter.seed(self._motion.belief_of(trial.pose(odometry)), self._modes)
+        if verdict is not None:
+            self._resumption = None
 
     def _correct(self, measurements: list[Measurement]) -> None:
         mixture, site, now_s = self._filter, self._site, self._now_s
         self._heard_s, self._first_heard_s = now_s, min(self._first_heard_s, now_s)
         self._recent.add(measurements, now_s)
         heard = len(self._recent.latest)
+        enough = heard >= FIX_APS - (now_s - self._first_heard_s > RECENT_S)
         vague = mixture.position_variance_m2 > self._corrected_m2 + VAGUE_M2
         if mixture.hypotheses and not (vague and heard >= FIX_APS):
             mixture.update(measurements, self._recent.latest, site)
             period_s = URGENT_PERIOD_S if mixture.lost else SEARCH_PERIOD_S
-            if heard > 1 and now_s - self._searched_s > period_s:
+            due = enough if self._unconfirmed else now_s - self._searched_s > period_s
+            if heard > 1 and due:
                 mixture.challenge(self._recent.as_of(now_s), site, self._modes)
-                self._searched_s = now_s
-        elif heard >= FIX_APS - (now_s - self._first_heard_s > RECENT_S):
+                self._searched_s, self._unconfirmed = now_s, False
+        elif enough:
             mixture.start(self._recent.as_of(now_s), site, self._modes)
             self._searched_s = now_s
         if heard >= FIX_APS:
@@ -220,10 +264,15 @@ class Tracker:
         if self._filter.lost:
             covariance += np.diag([LOST_M2, LOST_M2, UNKNOWN_YAW_RAD2])
         turn_rad2 = best.angle_variance_rad2(ROTATION) + spread.item(2, 2)
-        headed = not self._status.exceeds(turn_rad2, self.settings.degraded_yaw_sigma)
+        headed = not self._status.exceeds(turn_rad2, self._settings.degraded_yaw_sigma)
+        self._status.update(self._now_s, self._doubt(covariance, spread, headed))
         if (odometry := self._motion.odometry_of(scan)) and not lag_s:
             self._set_map_to_odom(odometry, position, yaw if headed else None)
-        self._status.update(self._now_s, self._doubt(covariance, spread, headed))
+            # A parked robot whose ranges stop has still not moved.
+            sure = self._status.state is TrackingState.OK or (
+                self._last_sure and self._silence(self._now_s)
+            )
+            self._last_sure = (Estimate(position, yaw, covariance), odometry) if sure else None
         state, cause = self._status.state, self._status.cause
         x, y = position.real, position.imag
         return Pose(scan.stamp_s, self.device, x, y, yaw, covariance, state, cause, scan.floor)
@@ -242,7 +291,7 @@ class Tracker:
     def _silence(self, now_s: float) -> Cause | None:
         if not self._site.has_landmarks:
             return Cause.NO_MAP
-        timeout_s = self.settings.range_timeout
+        timeout_s = self._settings.range_timeout
         if now_s - self._heard_s <= timeout_s:
             return None
         return Cause.UNPLACED_APS if now_s - self._read_s <= timeout_s else Cause.NO_RANGES
@@ -255,8 +304,12 @@ class Tracker:
             return silence
         if self.use_odometry and self._motion.odometry_overdue:
             return Cause.NO_ODOMETRY
+        if self._resumption and not headed:
+            return Cause.RESUMING
+        if self._unconfirmed:
+            return Cause.UNCONFIRMED
         variance_m2 = covariance.item(0, 0) + covariance.item(1, 1)
-        if self._status.exceeds(variance_m2, self.settings.degraded_sigma):
+        if self._status.exceeds(variance_m2, self._settings.degraded_sigma):
             sure = [m.landmark.sure for m in self._recent.latest]
             if sum(sure) < FIX_APS:
                 return Cause.FEW_APS if len(sure) < FIX_APS else Cause.AMBIGUOUS_APS

@@ -9,7 +9,7 @@ import pytest
 import yaml
 from rcl_interfaces.srv import GetParameters, ListParameters
 from rclpy.parameter import parameter_value_to_python
-from support.node_rigs import anchors_file, record
+from support.node_rigs import anchors_file, is_alive, record, status_of
 from tf2_msgs.msg import TFMessage
 
 from ftm_localization.formats.maps.map_file import read_map
@@ -24,11 +24,19 @@ HUMBLE_ATTRIBUTES = {
     "arg": {"name", "default", "description", "value"},
     "let": {"name", "value", "if", "unless"},
     "include": {"file"},
-    "node": {"pkg", "exec", "namespace", "output", "args", "if"},
+    "node": {"pkg", "exec", "name", "namespace", "output", "args", "if"},
     "param": {"name", "value", "type", "from"},
     "remap": {"from", "to"},
 }
-HUMBLE_SUBSTITUTIONS = {"var", "eval", "command", "dirname", "find-pkg-share", "exec-in-pkg"}
+HUMBLE_SUBSTITUTIONS = {
+    "var",
+    "eval",
+    "command",
+    "dirname",
+    "find-pkg-share",
+    "find-pkg-prefix",
+    "exec-in-pkg",
+}
 
 
 def included(include):
@@ -36,6 +44,9 @@ def included(include):
 
 
 def variables(path):
+    if path.suffix == ".py":
+        assert path.is_file()
+        return set()
     launch = ElementTree.parse(path).getroot()
     own = {element.get("name") for element in launch if element.tag in ("arg", "let")}
     return own.union(*(variables(included(include)) for include in launch.iter("include")))
@@ -77,23 +88,61 @@ def test_the_example_anchors_are_read_with_their_names():
     assert len(anchors) == 4 and all(ap.survey and ap.name for ap in anchors)
 
 
-@pytest.mark.skipif(not shutil.which("ros2"), reason="needs ros2 launch, in a sourced workspace")
-@pytest.mark.parametrize("name", ["robot", "server", "replay", "demo"])
-def test_ros2_launch_starts_the_nodes_and_ctrl_c_stops_them(graph, tmp_path, name):
-    write_ranges(tmp_path / "walk.csv", record(duration_s=120).scans)
-    (tmp_path / "params.yaml").write_text("/**: {ros__parameters: {port: 0}}")
-    arguments = ["rviz:=false", "namespace:=site", f"params_file:={tmp_path}/params.yaml"]
-    arguments += [f"map:={tmp_path}/map.yaml", "rate:=50"]
+needs_ros2 = pytest.mark.skipif(
+    not shutil.which("ros2"), reason="needs ros2 launch, in a sourced workspace"
+)
+LAUNCHES = ["robot", "server", "replay", "demo"]
+
+
+def start_launch(graph, name, **changes):
+    folder = graph.folder
+    write_ranges(folder / "walk.csv", record(duration_s=120).scans)
+    (folder / "params.yaml").write_text("/**: {ros__parameters: {port: 0}}")
+    arguments = {"rviz": "false", "namespace": "site", "params_file": folder / "params.yaml"}
+    arguments |= {"map": folder / "map.yaml", "rate": 50}
     if name != "demo":
-        arguments += [f"anchors:={anchors_file(graph)}", f"bag:={tmp_path}/walk.csv"]
-    tf = graph.listen(TFMessage, "/tf")
-    command = ["ros2", "launch", "ftm_localization", f"{name}.launch.xml", *arguments]
-    launch = graph.run(command, "launch")
-    for status in ("ranging_driver: source", "ap_learner: scans", "ekf_localizer: scans"):
-        graph.health(f"site/{status}")
+        arguments |= {"anchors": anchors_file(graph), "bag": folder / "walk.csv"}
+    given = [f"{key}:={value}" for key, value in (arguments | changes).items()]
+    return graph.run(["ros2", "launch", "ftm_localization", f"{name}.launch.xml", *given], "launch")
+
+
+def left_behind(launch):
+    """The processes of its session that are still alive."""
+    pids = (int(folder.name) for folder in Path("/proc").glob("[0-9]*"))
+    return [pid for pid in pids if status_of(pid)[3:4] == [str(launch.popen.pid)] and is_alive(pid)]
+
+
+@needs_ros2
+@pytest.mark.parametrize("name", LAUNCHES)
+def test_ros2_launch_runs_the_nodes_until_ctrl_c_or_the_end_of_the_recording(graph, name):
+    tf, launch = graph.listen(TFMessage, "/tf"), start_launch(graph, name)
     if name in ("replay", "demo"):
-        graph.until(lambda: tf and "The learner says" in launch.output)
-        assert read_map(tmp_path / "map.yaml").map_id
+        graph.until(lambda: tf and not launch.running, timeout_s=300)
+        assert read_map(graph.folder / "map.yaml").map_id
+    else:
+        for status in ("ranging_driver: source", "ap_learner: scans", "ekf_localizer: scans"):
+            graph.health(f"site/{status}")
     assert launch.stop() == 0
     assert launch.output.count("process has finished cleanly") == len(NODES)
-    assert "Traceback" not in launch.output
+    assert "Traceback" not in launch.output and not left_behind(launch)
+
+
+@needs_ros2
+@pytest.mark.parametrize("name", LAUNCHES)
+@pytest.mark.parametrize(
+    ("changes", "named"),
+    [
+        ({"learn": "false", "map": "stie.yaml"}, "stie.yaml"),
+        ({"anchors": "ancors.csv"}, "ancors.csv"),
+        ({"params_file": "parms.yaml"}, "parms.yaml"),
+        ({"rviz": "true"}, "rviz2"),
+        ({"device_height": "tall", "autostart": "soon"}, "must be of type"),
+    ],
+    ids=["map", "anchors", "params", "rviz", "number"],
+)
+def test_ros2_launch_fails_on_what_is_missing_and_leaves_no_process(graph, name, changes, named):
+    if named == "rviz2" and shutil.which("rviz2"):
+        pytest.skip("rviz2 is installed")
+    launch = start_launch(graph, name, **changes)
+    assert launch.wait() != 0
+    assert named in launch.output.lower() and not left_behind(launch)

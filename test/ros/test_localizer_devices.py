@@ -71,7 +71,7 @@ def test_garbage_scans_neither_kill_it_nor_reach_tf(graph):
     localizer = Localizer(graph, use_sim_time=True)
     localizer.track(run.scans[:30])
     garbage = [scan_to_message(run.scans[30], make) for _ in range(5)]
-    garbage[0].ranges[0].bssid = "not a bssid"
+    garbage[0].ranges[0].bssid = "02:00:00:00:01"
     garbage[1].device = "x" * 10_000
     garbage[2].device, garbage[2].header.stamp.sec = "stray", 2_000_000_000
     for entry in garbage[2].ranges:

@@ -163,7 +163,9 @@ def test_beside_amcl_it_seeds_when_asked_and_reports_disagreement(graph):
     assert "8.0 m" in warning.message and "seed_initial_pose" in warning.message
     assert seeds == []
     assert graph.call(Trigger, "ekf_localizer/seed_initial_pose").success
-    assert graph.until(lambda: seeds) == [pose]
+    (seed,) = graph.until(lambda: seeds)
+    assert seed.pose.pose == pose.pose.pose
+    assert min(seed.pose.covariance) == 0 and seed.pose.covariance[0] >= pose.pose.covariance[0]
     amcl.publish(seeds[0])
     graph.health("ekf_localizer: amcl", lambda status: status.level == status.OK)
     assert localizer.tf == []

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.tracking import HALL, PHONE, ROBOT, edited, follow, map_of, tracker_for
 
-from benchmarks.soak_relocalization import share_found, trials
+from benchmarks.soak_relocalization import cases, kidnapping, share_found
 from ftm_localization.errors import FtmError
 from ftm_localization.simulation.events import Kidnap, Outage
 from ftm_localization.simulation.run import simulate
@@ -120,7 +120,7 @@ def test_a_turn_or_a_slip_that_odometry_misses_is_made_good(turn, slip):
 
 
 def test_random_starts_and_kidnappings_are_found_within_ten_metres():
-    legs = [leg for trial in trials(5) for leg in trial]
+    legs = [leg for case in cases(5) for leg in kidnapping(case)]
     assert share_found(legs) == 1
 
 
