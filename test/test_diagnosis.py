@@ -110,6 +110,17 @@ def test_real_recordings_raise_no_alarm(cases):
         assert findings(scans, read_map(folder / "aps.csv")) == []
 
 
+def test_a_mirrored_survey_of_real_corridors_is_found_by_a_second_fit(cases, tmp_path, capsys):
+    case = cases / "intel_office1"
+    aps = read_map(case / "anchors.csv").access_points
+    write_anchors(
+        tmp_path / "a.csv", [replace(ap, survey=(ap.survey[0], -ap.survey[1])) for ap in aps]
+    )
+    inputs = f"{case}/ranges.csv --odom {case}/odom.csv --anchors {tmp_path}/a.csv"
+    assert ftm(f"learn {inputs} -o {tmp_path}/map.yaml") == 1
+    assert "mirrored" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("command", ["learn --anchors", "replay --anchors", "locate --map"])
 def test_a_command_stops_at_a_fatal_fault(tmp_path, capsys, command):
     write_ranges(tmp_path / "r.csv", recording())

@@ -71,10 +71,13 @@ def add_trust(parser: argparse.ArgumentParser) -> None:
 
 
 def diagnose(args: argparse.Namespace, scans: list[Scan], ap_map: ApMap) -> list[Finding]:
-    """End the command if no result could be right, and warn of whatever else is found."""
     from ftm_localization.diagnosis.findings import findings
 
-    found = [] if args.trust_input else findings(scans, ap_map)
+    return act_on(args, [] if args.trust_input else findings(scans, ap_map))
+
+
+def act_on(args: argparse.Namespace, found: list[Finding]) -> list[Finding]:
+    """End the command if no result could be right, and warn of whatever else is found."""
     if fatal := next((finding for finding in found if finding.fatal), None):
         raise NoResultError(f"{fatal.message} (--trust-input goes on regardless)")
     for finding in found:

@@ -30,11 +30,14 @@ def run(args: argparse.Namespace) -> None:
     found = inputs.diagnose(args, scans, anchors)
 
     from ftm_localization.cli.learned import deliver_map, require_usable, show_dropped
-    from ftm_localization.diagnosis.findings import without_frozen_odometry
+    from ftm_localization.diagnosis.findings import findings_in_map, without_frozen_odometry
     from ftm_localization.pipeline import learn
 
+    scans = without_frozen_odometry(scans, found)
     with progress("Gathering", then="Solving") as report:
-        ap_map = learn(without_frozen_odometry(scans, found), anchors, settings, report)
+        ap_map = learn(scans, anchors, settings, report)
+        if not args.trust_input:
+            inputs.act_on(args, findings_in_map(ap_map, scans, lambda a: learn(scans, a, settings)))
     show_dropped(scans)
     require_usable(args.output, ap_map)
     deliver_map(args.output, ap_map)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ftm_localization.diagnosis.mixed_walks import SHARE_OF_HOPS, share_of_hops
 from ftm_localization.diagnosis.odometry import STILL_M, frozen_places, is_mirrored, odometry_lag_s
 from ftm_localization.diagnosis.sample import Walk, walks_of
 from ftm_localization.diagnosis.scale import survey_scale
-from ftm_localization.model.ap_map import SURE, ApMap
+from ftm_localization.model.ap_map import SURE, ApMap, ApStatus, anchor
 from ftm_localization.model.bssid import bssid_number
 from ftm_localization.model.motion import antenna_position
 from ftm_localization.model.scan import Scan
@@ -32,6 +32,13 @@ class Finding:
     frozen: tuple[str, complex] | None = None  # a device, and where its odometry stuck
 
 
+_MIRRORED = Finding(
+    "The anchors are mirrored against the odometry. Seen from above, y must point to the left of "
+    "x, unlike pixels: negate y in the anchors, unless two of them are swapped or the odometry is "
+    "the left-handed one."
+)
+
+
 def findings(scans: Sequence[Scan], ap_map: ApMap) -> list[Finding]:
     """Check a sample of the scans against each other, and against the anchors or a map."""
     anchors = {
@@ -45,6 +52,22 @@ def findings(scans: Sequence[Scan], ap_map: ApMap) -> list[Finding]:
     if not found:
         found = [finding for walk in walks for finding in _of_odometry(walk, anchors)]
     return list(dict.fromkeys(found))
+
+
+def findings_in_map(
+    learned: ApMap, scans: Sequence[Scan], learn: Callable[[ApMap], ApMap]
+) -> list[Finding]:
+    """Noisy ranges show a mirrored survey only in a whole fit: its image then fits, and it not."""
+    if _suspects(learned) < 2 or not any(scan.odometry for scan in scans):
+        return []
+    surveys = ((ap, ap.survey) for ap in learned.access_points if ap.survey)
+    image = learn(ApMap(tuple(anchor(ap.bssid, x, -y, ap.survey_z) for ap, (x, y) in surveys)))
+    locates = any(ap.status is ApStatus.LOCATED for ap in image.access_points)
+    return [_MIRRORED] if locates and not _suspects(image) else []
+
+
+def _suspects(ap_map: ApMap) -> int:
+    return sum(ap.status is ApStatus.SUSPECT for ap in ap_map.access_points)
 
 
 def without_frozen_odometry(scans: Sequence[Scan], found: Sequence[Finding]) -> list[Scan]:
@@ -115,8 +138,4 @@ def _of_odometry(walk: Walk, anchors: Mapping[int, complex]) -> Iterator[Finding
         )
         yield Finding(message, fatal=False)
     if is_mirrored(walk, anchors):
-        yield Finding(
-            f"The anchors are mirrored against the odometry of {walk.device}. Seen from above, "
-            "y must point to the left of x, unlike pixels: negate y in the anchors, unless two "
-            "of them are swapped or the odometry is the left-handed one."
-        )
+        yield _MIRRORED
