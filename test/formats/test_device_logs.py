@@ -13,7 +13,7 @@ from ftm_localization.errors import InputError
 from ftm_localization.formats.limits import MAX_LINE_CHARS
 from ftm_localization.formats.ranges.logs import LogParser
 from ftm_localization.formats.ranges.phone import MAX_RESULTS, parse_phone_line, phone_line
-from ftm_localization.formats.ranges.rounds import scans_of_rows
+from ftm_localization.formats.ranges.phone_log import PhoneReader
 from ftm_localization.model.scan import ranges_of
 
 
@@ -177,7 +177,7 @@ def test_a_scan_sent_as_a_phone_line_arrives_to_the_millisecond():
     scan = full_scan()
     line = parse_phone_line(phone_line(scan, secret="hunter2"))
     names = ("bssid", "status", "range_m", "std_m", "attempted", "bandwidth_mhz", "two_sided")
-    assert listed(scans_of_rows(line.rows), *names) == listed([scan], *names)
+    assert listed(PhoneReader().scans(line), *names) == listed([scan], *names)
     assert line.rows[0].stamp_s == pytest.approx(scan.ranges["stamp_s"][0], abs=1e-3)
     assert (line.device, line.sent_s, line.secret) == ("cart", scan.stamp_s, "hunter2")
     assert "hunter2" not in repr(line)

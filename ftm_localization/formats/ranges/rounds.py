@@ -9,12 +9,12 @@ import dataclasses
 import itertools
 import math
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from ftm_localization.formats.limits import check_counts, floor_number
-from ftm_localization.formats.ranges.rows import Origin, Row, Rows, rows_of
+from ftm_localization.formats.ranges.rows import Origin, Rows
 from ftm_localization.model.arrays import Floats, Ints
 from ftm_localization.model.scan import MAX_SCAN_DURATION_S, Scan
 from ftm_localization.model.screening import is_sane
@@ -24,10 +24,6 @@ CLEAR_GAP_S = 0.3
 # Where a log gives a whole round one time, any later time is another round. The margin allows for
 # two results that share a millisecond by chance.
 GAP_AFTER_SHARED_TIME_S = 0.05
-
-
-def scans_of_rows(results: Sequence[Row]) -> list[Scan]:
-    return scans_of(rows_of(results))
 
 
 def scans_of(rows: Rows) -> list[Scan]:
