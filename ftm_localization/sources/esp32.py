@@ -33,8 +33,8 @@ class Esp32Source(LogSource):
         networks, names = self._console.networks, self._settings.esp32_ssids
         if networks is None:
             return (
-                f"no answer to scan on {self._name}: check baud_rate, and that the board runs "
-                "ESP-IDF's FTM example, which the original ESP32 cannot"
+                f"no answer to scan on {self._name} so far: check baud_rate, and that the board "
+                "runs ESP-IDF's FTM example, which the original ESP32 cannot"
             )
         if any(name in names if names else has_ftm for name, has_ftm in networks):
             return "the board hears APs, and no session has ended yet"

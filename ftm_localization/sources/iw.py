@@ -45,8 +45,13 @@ class IwSource(LogSource):
         self._last_refusal = ""
         self._responders: list[Responder] = []
         self._searches, self._search_due_s = 0, 0.0
+        self._search_failure: IwError | None = None
 
     def why_silent(self) -> str:
+        if self._search_failure:
+            return str(self._search_failure)
+        if not self._searches:
+            return "iw has not answered yet"
         return "iw finds no AP that advertises FTM: turn it on in the APs, or list iw_targets"
 
     def run(self) -> None:
@@ -81,28 +86,31 @@ class IwSource(LogSource):
     def _found_targets(self) -> list[str]:
         if host_time_s() >= self._search_due_s:
             try:
-                output = self._search()
+                found, self._search_failure = find_responders(self._search()), None
             except IwError as error:
-                if not error.number:  # a search that the kernel refused has cost no air time
-                    self._search_due_s = host_time_s() + self._settings.iw_scan_period
-                raise
+                if self._stopping.is_set() or (error.number and not self._responders):
+                    raise  # a refused search has cost no air time, and is tried again soon
+                found, self._search_failure = [], error
+                self._refuse("failed searches", str(error))
             self._searches += 1
             self._search_due_s = host_time_s() + self._settings.iw_scan_period
             # An aborted search lists nothing, though the APs are still there.
-            self._responders = find_responders(output.decode(errors="replace")) or self._responders
+            self._responders = found or self._responders
         return [responder.target for responder in self._responders]
 
-    def _search(self) -> bytes:
+    def _search(self) -> str:
+        def scan(*arguments: str) -> str:
+            output = run_iw(self._settings, ["scan", *arguments], SEARCH_TIMEOUT_S, self._stopping)
+            return output.decode(errors="replace")
+
         channels = sorted({str(responder.frequency_mhz) for responder in self._responders})
         quick = ["freq", *channels] if channels else ["dump"]
-        arguments = quick if self._searches % SEARCHES_PER_FULL_ONE else []
         try:
-            return run_iw(self._settings, ["scan", *arguments], SEARCH_TIMEOUT_S, self._stopping)
+            return scan(*quick) if self._searches % SEARCHES_PER_FULL_ONE else scan()
         except IwError as error:
             if error.number != errno.EBUSY:
                 raise
-        # Another program is scanning, and the kernel keeps what it finds.
-        return run_iw(self._settings, ["scan", "dump"], SEARCH_TIMEOUT_S, self._stopping)
+        return scan("dump")  # another program is scanning, and the kernel keeps what it finds
 
     def _range_or_sort_out(self, targets: list[str]) -> bool:
         """Whether the card took them. One bad target makes it refuse all, so then ask for each."""

@@ -26,7 +26,7 @@ _BAD_TARGET = re.compile(r"(.*)\nInvalid FTM configuration")  # iw's own check, 
 
 
 class IwError(FtmError):
-    """`number` is the kernel's error number, or 0."""
+    """`number` is the error number of a command that was refused, or else 0."""
 
     def __init__(self, cause: str, number: int = 0) -> None:
         self.number = number
@@ -45,7 +45,7 @@ def run_iw(
         )
     except OSError as error:
         cause = f"cannot run {command[0]}: {error.strerror}: install iw, or set iw_path"
-        raise IwError(cause) from None
+        raise IwError(cause, errno.ENOENT) from None
     with process:
         deadline_s = host_time_s() + timeout_s
         while True:

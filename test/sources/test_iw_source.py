@@ -173,6 +173,16 @@ def test_with_no_responder_the_card_is_not_kept_searching(card):
     assert (card / "calls").read_text().splitlines()[:6] == [full, *[free] * 4, full]
 
 
+def test_a_search_that_fails_is_named_and_keeps_no_known_ap_from_being_ranged(card):
+    outlet = Collector()
+    with source(card, outlet, iw_scan_period=0.05):
+        until(lambda: outlet.scans)
+        (card / "busy").write_text("command failed: Invalid argument (-22)")
+        until(lambda: outlet.warned("scan: command failed"))
+        count = len(outlet.scans)
+        until(lambda: len(outlet.scans) > count + 5)
+
+
 def test_given_targets_need_no_search_and_no_shell_sees_a_name(card):
     outlet = Collector()
     with source(card, outlet, iw_targets=(TARGET,), interface="wlan0; touch hacked"):
