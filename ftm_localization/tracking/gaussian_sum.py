@@ -224,13 +224,14 @@ class GaussianSumFilter:
 
     def _watch(self, recent: list[Measurement]) -> None:
         """Raise the alarm when most ranges leap at once, or several stay unexplained."""
-        links = self.hypotheses[0].links_to([m for m in recent if m.landmark.sure])
+        best = self.hypotheses[0]
         log_odds = sum(
             math.log(CARRIED_LEAP_RATE / link.leap_rate)
             if link.leapt
             else math.log((1 - CARRIED_LEAP_RATE) / (1 - link.leap_rate))
-            for link in links
+            for link in best.links_to(recent)
         )
+        links = best.links_to([m for m in recent if m.landmark.sure])
         leapt = log_odds > CARRIED_LOG_ODDS
         unexplained = sum(link.misfits > 1 for link in links)
         if leapt or unexplained >= max(MISFIT_APS, MISFIT_SHARE * len(links)):

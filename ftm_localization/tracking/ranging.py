@@ -160,10 +160,13 @@ def update(
         link.layer_trust = min(max(learned, MIN_TRUST), LAYER_TRUST)
 
     link.excess_m = excess.mean_m if excess else None
+    was_short = link.too_short
     link.too_short = error_m < -SHORT_SIGMAS * math.sqrt(rest_m2 + local_m2 + white_m2)
     leap_m = abs(error_m - old_m) - LEAP_PER_DELAY * abs(old_m) - 2 * moved_m
     link.leap_rate += LEAP_MEMORY * (max(link.leapt, MIN_LEAP_RATE) - link.leap_rate)
     link.leapt = leap_m > LEAP_SIGMAS * math.sqrt(rest_m2 + 2 * shared_m2 + old_m2 + white_m2)
+    # An AP that was out of view has no last range to leap from.
+    link.leapt |= link.too_short and not was_short and moved_m > STAY_M
     fit = Fit(drawn[0], (measurement.range_m - expected_m) / sigma_m)
     if judge_only:
         return fit
