@@ -20,7 +20,7 @@ MAX_SCALE = 30.0
 # its mean square over the second.
 SPEED_SPAN_S, PACE_MEMORY_S = 5.0, 15.0
 # The velocity's variance is a share of the typical speed squared, plus a share of the pace.
-TYPICAL_SHARE, PACE_SHARE = 0.09, 0.7
+TYPICAL_SHARE, PACE_SHARE = 0.06, 0.6
 
 
 class NoiseScale:

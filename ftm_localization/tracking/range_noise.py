@@ -8,7 +8,7 @@ from ftm_localization.model.scatter import SMOOTH_SHARE
 
 # Two APs' residuals differ by less than this, in the error model's deviations, as often as both
 # ranges are smooth. That is so for ordinary Wi-Fi, whose scale is 1.
-USUAL_DIFFERENCE = 0.7
+USUAL_DIFFERENCE = 0.6
 # From the best of UWB to the worst of Wi-Fi.
 MIN_SCALE, MAX_SCALE = 0.05, 4.0
 # A residual teaches nothing within the first distance of the AP's last, and fully from the second.
@@ -17,7 +17,7 @@ SAME_PLACE_M, NEW_PLACE_M = 1.0, 3.0
 FIRST_STEP, HALVING_LOOKS, MIN_STEP = 0.6, 5.0, 0.03
 # The white noise is this share of the smooth ranges' scatter, within these shares of the residuals'
 # deviation. A device that stands still scatters less than that, and one that swerves more.
-WHITE_PER_SCATTER, WHITE_SHARES = 0.75, (0.33, 1.5)
+WHITE_PER_SCATTER, WHITE_SHARES = 0.65, (0.3, 1.5)
 
 
 class RangeNoise:

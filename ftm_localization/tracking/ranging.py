@@ -33,7 +33,7 @@ LOCAL_SHARE, LASTING_SHARE = 0.35, 0.45
 # A reflected signal is weak, so it scatters more: metres of noise for each metre of delay.
 NOISE_PER_DELAY = 0.2
 # The local error survives about this much travel, and can change with none, as doors open.
-STAY_M, MIN_REDRAW = 0.75, 0.03
+STAY_M, MIN_REDRAW = 0.75, 0.06
 # While it stays, it drifts: variance for each metre of travel, and as a share of its square.
 DRIFT_M2_PER_M, DRIFT_PER_M = 0.01, 0.025
 # Single ranges that are metres off, after which the error is what it was.
