@@ -197,7 +197,7 @@ class Motion:
         if not beliefs:
             return 0.0
         speed_m_s = abs(beliefs[0].velocity)
-        variance = self.noise.velocity_m2_s2
+        variance = self.noise.velocity_m2_s2(elapsed_s)
         lost = -math.expm1(-elapsed_s / VELOCITY_MEMORY_S)
         reach_s, kept = VELOCITY_MEMORY_S * lost, 1 - lost
         xx = variance * VELOCITY_MEMORY_S * (2 * (elapsed_s - reach_s) - reach_s * lost)
@@ -218,7 +218,7 @@ class Motion:
         by_heading = np.array([swung.real, swung.imag, 0, 0, sideways.real, sideways.imag])
         noise = heading_rad2 * by_heading[:, None] * by_heading
         kept = math.exp(-elapsed_s / STEP_MEMORY_S)
-        unseen_m2_s2 = (1 - kept * kept) * self.noise.velocity_m2_s2
+        unseen_m2_s2 = (1 - kept * kept) * self.noise.velocity_m2_s2(elapsed_s)
         scale2 = (SCALE_DRIFT * self.noise.translation.value) ** 2 * abs(step)
         noise.reshape(-1)[::7] += (slip_m2, slip_m2, unseen_m2_s2, unseen_m2_s2, scale2, scale2)
         matrix = np.diag([1, 1, kept, kept, 1, 1])

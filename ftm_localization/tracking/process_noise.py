@@ -21,6 +21,8 @@ MAX_SCALE = 30.0
 SPEED_SPAN_S, PACE_MEMORY_S = 5.0, 15.0
 # The velocity's variance is a share of the typical speed squared, plus a share of the pace.
 TYPICAL_SHARE, PACE_SHARE = 0.06, 0.6
+# In a silence this long, even a device that stood still may have gone at the typical speed.
+SILENCE_S = 13.0
 
 
 class NoiseScale:
@@ -58,10 +60,10 @@ class ProcessNoise:
         self._displacement = 0j  # over the last SPEED_SPAN_S
         self._travel_m = 0.0  # since the last correction
 
-    @property
-    def velocity_m2_s2(self) -> float:
-        """The variance, on each axis, that the velocity tends to."""
-        return TYPICAL_SHARE * self.settings.walking_speed**2 + PACE_SHARE * self._pace_m2_s2
+    def velocity_m2_s2(self, elapsed_s: float) -> float:
+        """The variance, on each axis, that the velocity tends to over a time with no scan."""
+        typical_share = TYPICAL_SHARE + min(elapsed_s / SILENCE_S, 1.0) ** 2
+        return typical_share * self.settings.walking_speed**2 + PACE_SHARE * self._pace_m2_s2
 
     @property
     def unknown_velocity_m2_s2(self) -> float:

@@ -8,16 +8,16 @@ from ftm_localization.model.scatter import SMOOTH_SHARE
 
 # Two APs' residuals differ by less than this, in the error model's deviations, as often as both
 # ranges are smooth. That is so for ordinary Wi-Fi, whose scale is 1.
-USUAL_DIFFERENCE = 0.6
+USUAL_DIFFERENCE = 0.65
 # From the best of UWB to the worst of Wi-Fi.
 MIN_SCALE, MAX_SCALE = 0.05, 4.0
 # A residual teaches nothing within the first distance of the AP's last, and fully from the second.
 SAME_PLACE_M, NEW_PLACE_M = 1.0, 3.0
 # The running quantile's step starts at FIRST_STEP and halves within HALVING_LOOKS fresh ranges.
-FIRST_STEP, HALVING_LOOKS, MIN_STEP = 0.6, 5.0, 0.03
-# The white noise is this share of the smooth ranges' scatter, within these shares of the residuals'
-# deviation. A device that stands still scatters less than that, and one that swerves more.
-WHITE_PER_SCATTER, WHITE_SHARES = 0.65, (0.3, 1.5)
+FIRST_STEP, HALVING_LOOKS, MIN_STEP = 0.6, 10.0, 0.03
+# The white noise is this share of the smooth ranges' scatter. A device that stands still scatters
+# little, so it is no less than the second share of the residuals' deviation.
+WHITE_PER_SCATTER, MIN_WHITE_SHARE = 0.65, 0.3
 
 
 class RangeNoise:
@@ -39,9 +39,7 @@ class RangeNoise:
 
     def white_m(self, scatter_m: float, sigma_m: float) -> float:
         """The white noise, given the device's smooth scatter and the error model's deviation."""
-        low, high = WHITE_SHARES
-        residual_m = self.scale * sigma_m
-        return min(max(WHITE_PER_SCATTER * scatter_m, low * residual_m), high * residual_m)
+        return max(WHITE_PER_SCATTER * scatter_m, MIN_WHITE_SHARE * self.scale * sigma_m)
 
     def add(self, view: int, residual: float, position: complex) -> None:
         """Take in a range's residual, in deviations, with where the device was."""
