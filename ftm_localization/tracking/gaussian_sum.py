@@ -45,9 +45,9 @@ SAME_M, SAME_VECTOR, MODES_DIFFER_M = 1.0, 0.7, 30.0
 MISFIT_APS, MISFIT_SHARE = 2, 0.4
 # This share of the ranges leaps when a device is carried off. Believing so takes these log odds.
 CARRIED_LEAP_RATE, CARRIED_LOG_ODDS = 0.7, 9.0
-# A device that seems this far from every AP may just read long.
+# A device that has always seemed this far from every AP may just read long.
 REMOTE_M = 15.0
-# CalibrationModes are tried again after this much travel, and then ever more seldom.
+# Calibration modes are tried again after this much travel, and then ever more seldom.
 FIRST_RETRIAL_M, RETRIAL_FACTOR, RETRIAL_WEIGHT = 30.0, 3.0, -4.0
 # Slow processes are stepped this seldom, to save time.
 AGEING_STEP_M = 1.0
@@ -59,7 +59,8 @@ class GaussianSumFilter:
     def __init__(self, motion: Motion, noise: RangeNoise) -> None:
         self.hypotheses: list[Hypothesis] = []
         self._motion, self._noise = motion, noise
-        self._shortest_m = math.inf
+        # The last scan's shortest range, and the least that two scans in a row have borne out.
+        self._last_shortest_m = self._shortest_m = math.inf
         self._travel_m = self._aged_m = 0.0
         self._heard_m: dict[int, float] = {}
         self._modes_differ_m = 0.0  # the travel left until then
@@ -97,18 +98,19 @@ class GaussianSumFilter:
         before = best.belief.position, best.belief.rotation
         held = best.update(measurements, site, self._noise, self._travel_m)
         self._motion.noise.corrected(*before, best.belief)
-        self._shortest_m = min(self._shortest_m, measurements[0].range_m)
+        shortest_m = min(measurement.range_m for measurement in measurements)
+        self._shortest_m = min(self._shortest_m, max(shortest_m, self._last_shortest_m))
+        self._last_shortest_m = shortest_m
         if not self.lost:
             for measurement, fit in zip(measurements, held):
                 self._noise.add(measurement.landmark.view, fit.residual, best.belief.position)
         for rival in rivals:
-            scores = rival.update(measurements, site, self._noise, self._travel_m)
+            fits = rival.update(measurements, site, self._noise, self._travel_m)
             if rival.one_sided and best.one_sided and rival.mode != best.mode:
-                continue
-            least = (
-                1 / PROBATION_SCANS if min(rival.scans, best.scans) <= 1 + PROBATION_SCANS else 0
-            )
-            for novelty, own, other in zip(novelties, scores, held):
+                continue  # nothing here tells one calibration from another
+            is_new = min(rival.scans, best.scans) <= 1 + PROBATION_SCANS
+            least = 1 / PROBATION_SCANS if is_new else 0.0
+            for novelty, own, other in zip(novelties, fits, held):
                 rival.log_weight += max(novelty, least) * (rival.score(own) - best.score(other))
         self._rank()
         self._watch(recent)
@@ -136,17 +138,16 @@ class GaussianSumFilter:
         proven = before[0] if before and before[0].age_m >= PROVEN_M else None
         for mode in [proven.mode] if proven else modes:
             if proven:
-                places = Search(list(map(proven.corrected, measurements)), site).places(
-                    START_PLACES
-                )
+                corrected = [proven.corrected(measurement) for measurement in measurements]
+                places = Search(corrected, site).places(START_PLACES)
             else:
                 places = _places(measurements, site, mode, START_PLACES)
             for place in places:
                 hypothesis = self._hypothesis_at(place, mode)
                 if proven:
                     hypothesis.adopt_calibration(proven)
-                scores = hypothesis.update(measurements, site, self._noise, self._travel_m)
-                hypothesis.log_weight = _log_prior(mode, place) + sum(map(hypothesis.score, scores))
+                fits = hypothesis.update(measurements, site, self._noise, self._travel_m)
+                hypothesis.log_weight = _log_prior(mode, place) + sum(map(hypothesis.score, fits))
                 self.hypotheses.append(hypothesis)
         self._heard_m = {s.landmark.view: self._travel_m for s in measurements}
         self._modes_differ_m, self._alarm = MODES_DIFFER_M, 0
@@ -158,10 +159,8 @@ class GaussianSumFilter:
     ) -> None:
         """Add the places that fit the ranges well enough to rival the best hypothesis."""
         best = self.hypotheses[0]
-        here, reach_m2 = (
-            best.belief.position,
-            self._motion.unnoticed_m2 + best.belief.position_variance_m2,
-        )
+        here = best.belief.position
+        reach_m2 = self._motion.unnoticed_m2 + best.belief.position_variance_m2
         search = Search([best.corrected(s) for s in measurements], site)
         held = float(search.score(np.array([here]), np.zeros(1))[0])
         places = search.places(RIVAL_PLACES)

@@ -268,10 +268,9 @@ class Tracker:
         self._status.update(self._now_s, self._doubt(covariance, spread, headed))
         if (odometry := self._motion.odometry_of(scan)) and not lag_s:
             self._set_map_to_odom(odometry, position, yaw if headed else None)
-            # A parked robot whose ranges stop has still not moved.
-            sure = self._status.state is TrackingState.OK or (
-                self._last_sure and self._silence(self._now_s)
-            )
+            # Odometry alone keeps a pose worth saving, so that the radio may be stopped first.
+            unheard = self._last_sure and self._silence(self._now_s)
+            sure = unheard or self._status.state is TrackingState.OK
             self._last_sure = (Estimate(position, yaw, covariance), odometry) if sure else None
         state, cause = self._status.state, self._status.cause
         x, y = position.real, position.imag

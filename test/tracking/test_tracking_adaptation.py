@@ -17,6 +17,7 @@ from ftm_localization.simulation.run import simulate
 
 MAP = map_of(HALL)
 UWB = Radio(clutter=0.02, noise_m=0.05, noise_per_m=0, reports_deviation=False)
+DRIVES = [simulate(HALL, [ROBOT], 80, seed) for seed in range(3)]
 WALK = simulate(HALL, [PHONE], 120)
 
 
@@ -88,12 +89,14 @@ def test_a_walkers_steps_help_and_a_jumping_heading_does_no_harm(unaided, headin
     ids=["every 2 s", "every 5 s", "with gaps", "at first only"],
 )
 def test_sparse_odometry_is_no_worse_than_none(kept):
-    run = simulate(HALL, [ROBOT], 120)
     unknown = dict.fromkeys(("odom_x", "odom_y", "odom_yaw"), lambda _: np.nan)
-    blind = [replace(scan, odometry=None) for scan in edited(run.scans, **unknown)]
-    sparse = [(run.scans if kept(k) else blind)[k] for k in range(len(blind))]
-    some, none = (tracked(run, scans).between(30) for scans in (sparse, blind))
-    assert some.error_m.mean() < 1.05 * none.error_m.mean()
+    ratios = []
+    for run in DRIVES:
+        blind = [replace(scan, odometry=None) for scan in edited(run.scans, **unknown)]
+        sparse = [(run.scans if kept(k) else blind)[k] for k in range(len(blind))]
+        some, none = (tracked(run, scans).between(20) for scans in (sparse, blind))
+        ratios.append(some.error_m.mean() / none.error_m.mean())
+    assert np.mean(ratios) < 1.05
     assert np.count_nonzero(np.diff(some.column("state") == "ok")) <= 8
 
 

@@ -114,8 +114,10 @@ def test_a_walk_predicted_in_two_steps_equals_one(seed, elapsed_s):
     once, twice = (random_belief(np.random.default_rng(seed)) for _ in range(2))
     scan = Scan("phone", 0.0, blank_ranges(0))
     for belief, steps in ((once, 1), (twice, 2)):
-        for _ in range(steps):  # each at the starting pace
-            Motion(TrackerSettings(), use_odometry=False).advance([belief], scan, elapsed_s / steps)
+        motion = Motion(TrackerSettings(), use_odometry=False)
+        motion.noise.velocity_m2_s2 = lambda _: 0.3  # at a steady pace
+        for _ in range(steps):
+            motion.advance([belief], scan, elapsed_s / steps)
     assert np.allclose(once.mean, twice.mean)
     assert np.allclose(once.covariance, twice.covariance)
 
