@@ -27,6 +27,9 @@ from ftm_localization.tracking.site import Site
 MAX_HYPOTHESES, START_PLACES, RIVAL_PLACES = 8, 4, 3
 # Ranges to an AP are new evidence only after this much travel, and old evidence fades.
 EVIDENCE_M, MEMORY_M = 1.5, 40.0
+# Any place fits two ranges, and with a free offset three. What is left to tell hypotheses apart is
+# mostly the prior of the delays, so it counts for this much, by the number of APs in view.
+WORTH_BY_APS = (0.0, 0.2, 0.2, 0.5, 1.0)
 # A new hypothesis's first scans count as one fresh look, even at a standstill.
 PROBATION_SCANS = 4
 # Log weights against the best hypothesis: where one is dropped, the least and most to enter with,
@@ -104,6 +107,7 @@ class GaussianSumFilter:
         if not self.lost:
             for measurement, fit in zip(measurements, held):
                 self._noise.add(measurement.landmark.view, fit.residual, best.belief.position)
+        worth = WORTH_BY_APS[min(len(recent), len(WORTH_BY_APS) - 1)]
         for rival in rivals:
             fits = rival.update(measurements, site, self._noise, self._travel_m)
             if rival.one_sided and best.one_sided and rival.mode != best.mode:
@@ -111,7 +115,8 @@ class GaussianSumFilter:
             is_new = min(rival.scans, best.scans) <= 1 + PROBATION_SCANS
             least = 1 / PROBATION_SCANS if is_new else 0.0
             for novelty, own, other in zip(novelties, fits, held):
-                rival.log_weight += max(novelty, least) * (rival.score(own) - best.score(other))
+                lead = rival.score(own) - best.score(other)
+                rival.log_weight += worth * max(novelty, least) * lead
         self._rank()
         self._watch(recent)
 

@@ -94,7 +94,7 @@ def test_sparse_odometry_is_no_worse_than_none(kept):
     for run in DRIVES:
         blind = [replace(scan, odometry=None) for scan in edited(run.scans, **unknown)]
         sparse = [(run.scans if kept(k) else blind)[k] for k in range(len(blind))]
-        some, none = (tracked(run, scans).between(20) for scans in (sparse, blind))
+        some, none = (tracked(run, scans).between(10) for scans in (sparse, blind))
         ratios.append(some.error_m.mean() / none.error_m.mean())
     assert np.mean(ratios) < 1.05
     assert np.count_nonzero(np.diff(some.column("state") == "ok")) <= 8

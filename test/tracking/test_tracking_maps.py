@@ -82,6 +82,16 @@ def test_aps_in_a_line_give_no_confident_mirror_image(agent, count):
     assert track.inside_95 > 0.9
 
 
+def test_two_or_three_anchors_in_view_seldom_give_a_confident_wrong_pose():
+    errors_m = []
+    for seed in range(6):
+        site = make_site("L", aps=12, anchors=4, seed=seed)
+        track = follow(tracker_for(ROBOT, site.anchors), simulate(site, [ROBOT], 80, seed))
+        errors_m += list(track.error_m[[pose.state == "ok" for pose in track.poses]])
+    assert len(errors_m) > 200
+    assert np.percentile(errors_m, 99) < 6
+
+
 def test_parking_does_not_settle_a_mirror_image():
     aps = HALL.access_points[:5]
     bent = tuple(replace(ap, position=(6.0 * k, 0.4 * (k % 2))) for k, ap in enumerate(aps))
