@@ -17,7 +17,7 @@ from ftm_localization.simulation.run import simulate
 
 MAP = map_of(HALL)
 UWB = Radio(clutter=0.02, noise_m=0.05, noise_per_m=0, reports_deviation=False)
-DRIVES = [simulate(HALL, [ROBOT], 80, seed) for seed in range(3)]
+DRIVES = [simulate(HALL, [ROBOT], 60, seed) for seed in range(6)]
 WALK = simulate(HALL, [PHONE], 120)
 
 
