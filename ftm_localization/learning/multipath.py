@@ -13,6 +13,9 @@ CELL_SIZES_M = (1.0, 2.0)
 KERNEL_M, REACH_CELLS = 1.0, 2
 # Ranges to one AP from one cell, with no pause this long, are one visit: they share their error.
 VISIT_S = 5.0
+# Ranges from one square of this size, with a pause this long between them, are of separate passes.
+# Along each, the track errs in its own way.
+PASS_M, PASS_S = 4.0, 60.0
 # To follow a building that changes, a visit counts less for each later one, and with its age then.
 KEPT_PER_VISIT, MEMORY_S = 0.75, 86_400.0
 # Residuals outside these bounds are garbage, not multipath.
@@ -60,13 +63,14 @@ def learn_multipath(
     noise_m = np.interp(distance_m, error_model.distance_m, error_model.sigma_m)
     track_m = np.broadcast_to(position_sigma_m, bssid.shape)[rows]
     terms = [np.ones(len(key)), distance_m, residual_m, residual_m**2, noise_m**2, track_m**2]
+    terms.append(track_m**2 / _passes(position, stamp_s[rows]))
     key, sums = _nearest(*_summed(key, _visit_weights(key, stamp_s[rows]) * np.array(terms)))
     for step in (1, _BASE):
         key, sums = _smoothed(key, sums, step, KERNEL_M / cell_size_m)
     key, sums = _nearest(key, sums)
 
     visits = sums[_VISITS]
-    _, mean_m, square_m2, noise_m2, track_m2 = sums[1:] / visits
+    _, mean_m, square_m2, noise_m2, track_m2, mean_track_m2 = sums[1:] / visits
     prior_m2 = noise_m2 + track_m2 + (PRIOR_SPREAD_PER_DELAY * mean_m) ** 2
     return MultipathLayer(
         cell_size_m,
@@ -75,7 +79,7 @@ def learn_multipath(
         mean_m,
         np.sqrt(square_m2 - mean_m**2 + prior_m2 * PRIOR_VISITS / visits),
         visits / (visits + HALF_SUPPORT_VISITS) / (1 + track_m2 / HALF_SUPPORT_SIGMA_M**2),
-        np.sqrt(track_m2),
+        np.sqrt(mean_track_m2),
     )
 
 
@@ -103,6 +107,17 @@ def _visit_weights(key: Ints, stamp_s: Floats) -> Floats:
     weight = np.empty(len(key))
     weight[order] = kept / np.bincount(visit)[visit]
     return weight
+
+
+def _passes(position: Floats, stamp_s: Floats) -> Floats:
+    """For each range, how often the track came by there."""
+    key = np.floor((position - position.min(axis=0)) / PASS_M) @ [_BASE, 1]
+    order = np.lexsort((stamp_s, key))
+    new_cell = np.r_[True, np.diff(key[order]) != 0]
+    new_pass = new_cell | np.r_[True, np.diff(stamp_s[order]) > PASS_S]
+    cell, passes = np.cumsum(new_cell) - 1, np.empty(len(key))
+    passes[order] = np.bincount(cell, new_pass)[cell]
+    return passes
 
 
 def _summed(key: Ints, values: Floats) -> tuple[Ints, Floats]:

@@ -65,11 +65,10 @@ class MultipathLayer:
         mean_m = first_m / support
         return Excess(mean_m, math.fabs(second_m2 / support - mean_m * mean_m), support)
 
-    def track_variance_m2(self, bssid: int, x: float, y: float) -> float:
-        """How unsure the learner's track was in this cell, as far as the layer is relied on."""
-        cell = math.floor(x / self.cell_size_m), math.floor(y / self.cell_size_m)
-        _, _, support, sigma_m = self._cells_of(bssid).get(cell, _NO_DATA)
-        return support * sigma_m**2
+    def track_at(self, bssid: int, position: complex) -> tuple[float, float]:
+        """The support in a place's cell, and the deviation of the learner's track there."""
+        column, row = position.real / self.cell_size_m, position.imag / self.cell_size_m
+        return self._cells_of(bssid).get((math.floor(column), math.floor(row)), _NO_DATA)[2:]
 
     def _cells_of(self, bssid: int) -> _Cells:
         """Index an AP when it is first asked for, so that a new layer costs nothing up front."""

@@ -17,6 +17,8 @@ from ftm_localization.tracking.site import Landmark, Site
 # Radios that range one AP at a time take this long to get round three or four.
 RECENT_S = 7.0
 ENOUGH_APS = 6
+# Two APs leave a mirror image, which is still worth having if no third turns up.
+FIX_APS = 3
 # How fast a range goes out of date when the device's motion is not known.
 AGEING_M2_PER_S2 = 0.5
 MAX_HEIGHT_M = 1000.0

@@ -53,10 +53,10 @@ class Landmark(NamedTuple):
 
     @property
     def overall_variance_m2(self) -> float:
-        """Along an average axis, plus the whole way to its other place."""
+        """Along an average axis, with the chance that it is at its other place."""
         xx, _, yy = self.covariance
         apart_m = 0.0 if self.alternative is None else abs(self.alternative - self.position)
-        return (xx + yy) / 2 + apart_m**2
+        return (xx + yy) / 2 + OTHER_PLACE_CHANCE * apart_m**2 / 2
 
     def variances_m2(self, antenna: complex) -> tuple[float, float]:
         """Of the distance from here: by the AP's covariance, and by its having another place."""

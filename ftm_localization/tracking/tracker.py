@@ -19,6 +19,7 @@ from ftm_localization.tracking.belief import ROTATION, UNKNOWN_YAW_RAD2, VELOCIT
 from ftm_localization.tracking.gaussian_sum import GaussianSumFilter
 from ftm_localization.tracking.hypothesis import calibration_modes
 from ftm_localization.tracking.measurements import (
+    FIX_APS,
     RECENT_S,
     Measurement,
     RecentMeasurements,
@@ -45,8 +46,6 @@ VAGUE_M2 = 7.0**2
 LOST_M2 = 10.0**2
 # Bounds on the standard deviations of a given pose: neither exact nor too wide to refine.
 GIVEN_SIGMA_M, GIVEN_SIGMA_RAD = (0.1, 5.0), (0.02, 10.0)
-# Two APs leave a mirror image, which is still worth having if no third turns up.
-FIX_APS = 3
 
 
 class Tracker:
@@ -252,12 +251,9 @@ class Tracker:
         position, yaw, covariance = self._motion.estimate(best, scan, lag_s)
         pull, spread = self._filter.disagreement()
         position, covariance = position + pull, covariance + spread
+        estimate, driven = Estimate(position, yaw, covariance), not self._motion.odometry_overdue
         shared_m2 = shared_variance_m2(
-            self._recent.latest,
-            self._site,
-            position,
-            self._noise.scale,
-            not self._motion.odometry_overdue,
+            estimate, self._recent.latest, self._site, self._noise.scale, driven
         )
         covariance[0, 0] += shared_m2
         covariance[1, 1] += shared_m2
@@ -271,7 +267,7 @@ class Tracker:
             # Odometry alone keeps a pose worth saving, so that the radio may be stopped first.
             unheard = self._last_sure and self._silence(self._now_s)
             sure = unheard or self._status.state is TrackingState.OK
-            self._last_sure = (Estimate(position, yaw, covariance), odometry) if sure else None
+            self._last_sure = (estimate, odometry) if sure else None
         state, cause = self._status.state, self._status.cause
         x, y = position.real, position.imag
         return Pose(scan.stamp_s, self.device, x, y, yaw, covariance, state, cause, scan.floor)

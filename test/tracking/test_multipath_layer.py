@@ -155,3 +155,20 @@ def test_a_layer_that_is_out_of_date_does_little_harm(layer):
     layered, plain = walks(layer, [RefillRacks(0)])
     assert layered.error_m.mean() < 1.2 * plain.error_m.mean()
     assert layered.inside_95 > 0.85
+
+
+@pytest.mark.parametrize("passes", [1, 4])
+def test_the_layer_records_how_unsure_its_track_was_over_all_passes(passes):
+    along_m = np.tile(np.arange(0, 20, 0.2), passes)
+    stamp_s = along_m + np.repeat(200.0 * np.arange(passes), 100)
+    position, zeros = np.c_[along_m, np.full_like(along_m, 0.5)], np.zeros_like(along_m)
+    bssid = np.ones(len(along_m), np.uint64)
+    learned = learn_multipath(bssid, position, zeros, stamp_s, zeros + 9, ErrorModel(), 0.8)
+    assert learned.track_at(1, 10 + 0.5j)[1] == pytest.approx(0.8 / np.sqrt(passes))
+
+
+def test_a_pose_is_no_surer_than_the_track_that_its_layer_was_learned_along(layer):
+    unsure = replace(layer, track_sigma_m=np.full(len(layer.bssid), 1.5))
+    (narrow, _), (wide, _) = walks(layer), walks(unsure)
+    assert np.array_equal(narrow.position, wide.position)
+    assert np.median(narrow.sigma_m) < 1.0 < 1.5 < np.median(wide.sigma_m)
