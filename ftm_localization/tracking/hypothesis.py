@@ -103,10 +103,10 @@ class Hypothesis:
     ) -> list[ranging.Fit]:
         """Take in ranges, and say how each fitted."""
         self.scans += 1
-        calibration = self.belief.mean[state.CALIBRATION].copy()
+        links = [self._link(measurement.landmark.view) for measurement in measurements]
+        before = self.belief.mean.copy()
         fits = []
-        for measurement in measurements:
-            link = self._link(measurement.landmark.view)
+        for measurement, link in zip(measurements, links):
             # A new revision that moves the AP changes the range's error as travel would.
             position = measurement.landmark.position
             moved_m = travel_m - link.travel_m + abs(position - link.position)
@@ -121,7 +121,8 @@ class Hypothesis:
             fits.append(fit)
         self.one_sided = self._sees_one_side()
         if self.one_sided:
-            self.belief.hold(state.CALIBRATION, calibration)
+            for part in (state.CALIBRATION, slice(state.LASTING, state.SIZE)):
+                self.belief.hold(part, before[part])
         return fits
 
     def score(self, fit: ranging.Fit) -> float:
@@ -131,7 +132,10 @@ class Hypothesis:
         return [link for s in measurements if (link := self.links.get(s.landmark.view))]
 
     def _sees_one_side(self) -> bool:
-        """Whether the APs lie in one direction, so that an offset looks just like distance."""
+        """Whether the APs lie in one direction.
+
+        An offset then looks just like distance, and the APs' own errors like a bearing.
+        """
         ways = (link.position - self.belief.position for link in self.links.values())
         return abs(sum(way / abs(way) for way in ways if way)) > ONE_SIDED * len(self.links)
 

@@ -50,7 +50,7 @@ def test_a_device_that_leaves_a_cluster_of_aps_keeps_its_offset():
     site, agent = replace(HALL, access_points=aps), replace(PHONE, route=[(1, 1), (5, 4), (32, 2)])
     run = simulate(site, [agent], 60, radio=replace(UWB, clutter=0))
     track = tracked(run, ap_map=site.truth).between(30)
-    assert track.error_m.mean() < 2.0
+    assert track.error_m.mean() < 1.2
     assert track.inside_95 > 0.88
 
 
