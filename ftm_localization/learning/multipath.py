@@ -16,6 +16,9 @@ VISIT_S = 5.0
 # Ranges from one square of this size, with a pause this long between them, are of separate passes.
 # Along each, the track errs in its own way.
 PASS_M, PASS_S = 4.0, 60.0
+# The first pass counts this much less: the solve bent it to fit its own delays, with no other to
+# check it against.
+UNCHECKED_PASS = 0.45
 # To follow a building that changes, a visit counts less for each later one, and with its age then.
 KEPT_PER_VISIT, MEMORY_S = 0.75, 86_400.0
 # Residuals outside these bounds are garbage, not multipath.
@@ -63,7 +66,7 @@ def learn_multipath(
     noise_m = np.interp(distance_m, error_model.distance_m, error_model.sigma_m)
     track_m = np.broadcast_to(position_sigma_m, bssid.shape)[rows]
     terms = [np.ones(len(key)), distance_m, residual_m, residual_m**2, noise_m**2, track_m**2]
-    terms.append(track_m**2 / _passes(position, stamp_s[rows]))
+    terms.append(track_m**2 / (_passes(position, stamp_s[rows]) - UNCHECKED_PASS))
     key, sums = _nearest(*_summed(key, _visit_weights(key, stamp_s[rows]) * np.array(terms)))
     for step in (1, _BASE):
         key, sums = _smoothed(key, sums, step, KERNEL_M / cell_size_m)

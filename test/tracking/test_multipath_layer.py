@@ -18,7 +18,7 @@ from ftm_localization.formats.maps.multipath import (
     layer_to_message,
     layer_to_yaml,
 )
-from ftm_localization.learning.multipath import learn_multipath
+from ftm_localization.learning.multipath import UNCHECKED_PASS, learn_multipath
 from ftm_localization.model.error_model import ErrorModel
 from ftm_localization.model.multipath import MAX_ENTRIES
 from ftm_localization.simulation.events import RefillRacks
@@ -164,7 +164,9 @@ def test_the_layer_records_how_unsure_its_track_was_over_all_passes(passes):
     position, zeros = np.c_[along_m, np.full_like(along_m, 0.5)], np.zeros_like(along_m)
     bssid = np.ones(len(along_m), np.uint64)
     learned = learn_multipath(bssid, position, zeros, stamp_s, zeros + 9, ErrorModel(), 0.8)
-    assert learned.track_at(1, 10 + 0.5j)[1] == pytest.approx(0.8 / np.sqrt(passes))
+    assert learned.track_at(1, 10 + 0.5j)[1] == pytest.approx(
+        0.8 / np.sqrt(passes - UNCHECKED_PASS)
+    )
 
 
 def test_a_pose_is_no_surer_than_the_track_that_its_layer_was_learned_along(layer):
