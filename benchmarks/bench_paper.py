@@ -65,7 +65,7 @@ class Experiment:
         """What the paper's EKF makes of each whole walk, on the APs that this map has."""
         evidence = self.evidence
         known = np.array([bssid in ap_map.by_bssid for bssid in evidence.bssids])
-        steps = Steps.of(evidence.select(sightings=known[evidence.sightings["ap"]]))
+        steps = Steps.of(evidence.select(ranges=known[evidence.ranges["ap"]]))
         places = np.zeros((len(known), 2))
         places[known] = [ap_map.by_bssid[b].position for b in np.array(evidence.bssids)[known]]
         curves = [ap_map.by_device[name].calibration.coefficients for name in evidence.devices]
@@ -85,10 +85,10 @@ class Experiment:
         places = np.array([self.truth.by_bssid[bssid].position for bssid in self.evidence.bssids])
         for index, name in enumerate(self.evidence.devices):
             own = self.evidence.select(keyframes["device"] == index)
-            stamp_s = own.keyframes["stamp_s"][own.sightings["keyframe"]]
-            apart = positions_at(self.true_tracks[name], stamp_s) - places[own.sightings["ap"]]
+            stamp_s = own.keyframes["stamp_s"][own.ranges["keyframe"]]
+            apart = positions_at(self.true_tracks[name], stamp_s) - places[own.ranges["ap"]]
             curve = ap_map.by_device.get(name, Device(name)).calibration
-            errors.append(np.abs(curve.true_range(own.sightings["range_m"]) - np.hypot(*apart.T)))
+            errors.append(np.abs(curve.true_range(own.ranges["range_m"]) - np.hypot(*apart.T)))
         return np.concatenate(errors)
 
 

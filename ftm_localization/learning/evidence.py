@@ -15,44 +15,44 @@ KEYFRAME_DTYPE = np.dtype(
     [
         ("id", "i8"),  # unique for ever, so that a solve can start from the one before
         ("device", "i4"),  # index into Evidence.devices
-        ("stretch", "i8"),  # new for each run, odometry segment or jump back in time
+        ("segment", "i8"),  # new for each run, odometry segment or jump back in time
         ("stamp_s", "f8"),
         ("height_m", "f4"),
-        ("odometry", "f8", 3),  # of the antenna; NaN throughout a stretch that has none
+        ("odometry", "f8", 3),  # of the antenna; NaN where there is none
         ("reference", "f8", 2),  # of the antenna in the map frame, or NaN
     ]
 )
-SIGHTING_DTYPE = np.dtype(
+EVIDENCE_RANGE_DTYPE = np.dtype(
     [
         ("keyframe", "i4"),  # index into Evidence.keyframes
         ("ap", "i4"),  # index into Evidence.bssids
         ("range_m", "f4"),  # the median of the raw ranges to this AP within the keyframe
         ("std_m", "f4"),  # as reported, or NaN
         ("lag_s", "f4"),  # its own time less the keyframe's
-        ("shift_m", "f4", 2),  # how far odometry had the antenna from the keyframe's then
+        ("shift_m", "f4", 2),  # how far odometry had the antenna from the keyframe's then, or NaN
     ]
 )
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """Keyframes are ordered by stretch, then by time. Sightings are ordered by keyframe."""
+    """Keyframes are ordered by segment, then by time. Ranges are ordered by keyframe."""
 
     bssids: tuple[str, ...]
     devices: tuple[str, ...]
     keyframes: Records
-    sightings: Records
+    ranges: Records
 
     @property
-    def stretch_starts(self) -> Ints:
+    def segment_starts(self) -> Ints:
         """The keyframes that no motion links to the one before."""
-        stretch, stamp_s = self.keyframes["stretch"], self.keyframes["stamp_s"]
-        broken = (np.diff(stretch) != 0) | (np.diff(stamp_s) > MAX_LINK_S)
-        return np.flatnonzero(np.append(True, broken)[: len(stretch)])
+        segment, stamp_s = self.keyframes["segment"], self.keyframes["stamp_s"]
+        broken = (np.diff(segment) != 0) | (np.diff(stamp_s) > MAX_LINK_S)
+        return np.flatnonzero(np.append(True, broken)[: len(segment)])
 
-    def select(self, keyframes: Mask | None = None, sightings: Mask | None = None) -> Evidence:
-        """Keep the chosen keyframes, and of their sightings the chosen ones."""
-        kept = self.sightings if sightings is None else self.sightings[sightings]
+    def select(self, keyframes: Mask | None = None, ranges: Mask | None = None) -> Evidence:
+        """Keep the chosen keyframes, and of their ranges the chosen ones."""
+        kept = self.ranges if ranges is None else self.ranges[ranges]
         if keyframes is None:
             return Evidence(self.bssids, self.devices, self.keyframes, kept)
         kept = kept[keyframes[kept["keyframe"]]]

@@ -8,14 +8,14 @@ from collections.abc import Callable
 from ftm_localization.learning.evidence import MAX_LINK_S
 from ftm_localization.learning.keyframes import merge
 from ftm_localization.learning.window_store import WindowStore
+from ftm_localization.model.motion import is_jump
 from ftm_localization.model.scan import Scan
-from ftm_localization.model.screening import RangeScreen, Reading
+from ftm_localization.model.screening import RangeScreen, Reading, Rejection, is_sane
 
 # Scans a period apart belong to two keyframes, in spite of jitter in their stamps.
 PERIOD_SHARE = 0.95
 # A range can come this late. An earlier one means that the clock was set back.
 MAX_LATENESS_S = 2.0
-MAX_SPEED_M_S = 10.0
 REMEMBERED_RUNS = 100
 
 
@@ -29,32 +29,39 @@ class DeviceIntake:
         self._waiting: list[Reading] = []
         self._scan: Scan | None = None
         self._last: Reading | None = None
-        self._stretch = -1
-        self._continuity: tuple[str, int, bool] | None = None
+        self._last_odometry: Reading | None = None
+        self._segment = -1
+        self._continuity: tuple[str, int] | None = None
         self._closed_s = 0.0
 
     def add(self, scan: Scan, has_room: Callable[[int], bool] = bool) -> list[Reading]:
         """Take a scan in, and return those of its readings that are new and usable."""
+        if not is_sane((scan.stamp_s,)):
+            self.screen.rejected[0, Rejection.WILD] += max(len(scan.ranges), 1)
+            return []
         if self._is_replayed(scan):
             return []
         readings = [reading for reading in self.screen.readings(scan) if has_room(reading.bssid)]
         for reading in readings:
-            continuity = (scan.run_id, scan.odometry_segment, reading.odometry is None)
+            continuity = (scan.run_id, scan.odometry_segment)
             if continuity != self._continuity or self._is_leap(reading):
                 self.flush()
-                self._stretch = self._store.new_stretch(scan.device)
+                self._segment = self._store.new_segment(scan.device)
                 self._continuity, self._closed_s = continuity, reading.stamp_s
+                self._last_odometry = None
             elif self._waiting and reading.stamp_s - self._waiting[0].stamp_s >= self._period_s:
                 self.flush()
             self._waiting.append(reading)
             self._scan, self._last = scan, reading
+            if reading.odometry:
+                self._last_odometry = reading
         return readings
 
     def flush(self) -> None:
         """Make a keyframe of the readings that wait for one."""
         if self._scan is not None and self._waiting:
             keyframe = merge(self._waiting, self._scan)
-            self._store.add(self._stretch, keyframe)
+            self._store.add(self._segment, keyframe)
             self.unsolved_s += min(
                 max(keyframe.stamp_s - self._closed_s, self._period_s), MAX_LINK_S
             )
@@ -62,11 +69,13 @@ class DeviceIntake:
 
     def _is_leap(self, reading: Reading) -> bool:
         """Whether the clock was set back, or the odometry went further than a robot can."""
-        last = self._last or reading
-        elapsed_s = reading.stamp_s - last.stamp_s
-        moved_m = math.dist((last.odometry or (0, 0))[:2], (reading.odometry or (0, 0))[:2])
-        reach_m = MAX_SPEED_M_S * min(abs(elapsed_s) + MAX_LATENESS_S, MAX_LINK_S)
-        return elapsed_s < -MAX_LATENESS_S or moved_m > reach_m
+        if self._last and reading.stamp_s < self._last.stamp_s - MAX_LATENESS_S:
+            return True
+        last = self._last_odometry
+        if not (last and last.odometry and reading.odometry):
+            return False
+        elapsed_s = min(abs(reading.stamp_s - last.stamp_s) + MAX_LATENESS_S, MAX_LINK_S)
+        return is_jump(math.dist(last.odometry[:2], reading.odometry[:2]), 0.0, elapsed_s)
 
     def _is_replayed(self, scan: Scan) -> bool:
         """A recording that loops, or is played again, repeats its run id and sequence numbers."""

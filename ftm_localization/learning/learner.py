@@ -11,11 +11,12 @@ import numpy as np
 
 from ftm_localization.errors import FtmError, InputError
 from ftm_localization.learning import inherited_layer, resurvey
+from ftm_localization.learning.faults import Kind
 from ftm_localization.learning.intake import DeviceIntake
-from ftm_localization.learning.joint.belief import Belief
 from ftm_localization.learning.memory import Memory
 from ftm_localization.learning.settings import LearnerSettings
 from ftm_localization.learning.snapshot import Snapshot, Solution
+from ftm_localization.learning.warm_start import WarmStart
 from ftm_localization.learning.window_store import WindowStore
 from ftm_localization.model.ap_map import SURE, AccessPoint, ApMap, ApStatus, anchor
 from ftm_localization.model.arrays import Records
@@ -36,7 +37,7 @@ class Learner:
     """`prior` holds anchors, rough guesses or an earlier map."""
 
     map: ApMap  # a new object at each change
-    _belief: Belief | None
+    _warm_start: WarmStart | None
     _unsolved_s: float
     _heard_s: dict[int, float]
     _admitted: set[int]  # the APs that are known or have given a range
@@ -82,17 +83,15 @@ class Learner:
                 intake.flush()
         evidence = self._store.evidence()
         self._unsolved_s = 0.0
-        self._period_s = max(
-            self._settings.solve_period, PERIOD_S_PER_RANGE * len(evidence.sightings)
-        )
+        self._period_s = max(self._settings.solve_period, PERIOD_S_PER_RANGE * len(evidence.ranges))
         return Snapshot(
             self._generation,
             self._settings,
             evidence,
             dict(self._known),
             self.map,
-            self._history,
-            self._belief,
+            self._faults,
+            self._warm_start,
             final,
         )
 
@@ -100,8 +99,8 @@ class Learner:
         """Take the solution as the map, unless the user has intervened since its snapshot."""
         if solution.generation != self._generation:
             return False
-        self._history, self._belief = solution.history, solution.belief
-        self._store.distrusted = solution.history.distrusted
+        self._faults, self._warm_start = solution.faults, solution.warm_start
+        self._store.bad_devices = solution.faults.of(Kind.BAD_DEVICE)
         # The evidence still lists the BSSIDs that were forgotten.
         aps = {
             bssid: ap
@@ -145,13 +144,13 @@ class Learner:
             intake.screen.forget(bssid_number(bssid))
         evidence = self._store.evidence()
         others = np.array([other != bssid for other in evidence.bssids], bool)
-        self._store.replace(evidence.select(sightings=others[evidence.sightings["ap"]]))
+        self._store.replace(evidence.select(ranges=others[evidence.ranges["ap"]]))
         self._known.pop(bssid, None)
         self._anchors.pop(bssid, None)
         self._pinned.discard(bssid)
         self._admitted.discard(bssid_number(bssid))
         self._heard_s.pop(bssid_number(bssid), None)
-        self._history = self._history.without(bssid)
+        self._faults = self._faults.without(bssid)
         self._intervene({other: ap for other, ap in self.map.by_bssid.items() if other != bssid})
 
     def pin(
@@ -181,7 +180,7 @@ class Learner:
         if sets_frame and not resurvey.keeps_frame(self.map, anchors):
             self._change_frame(self.map, self._memory(), anchors)
         self._known[ap.bssid] = pinned
-        self._history = self._history.surveyed(ap.bssid)
+        self._faults = self._faults.surveyed(ap.bssid)
         self._intervene({**self.map.by_bssid, ap.bssid: self._known[ap.bssid]})
 
     def state(self) -> dict[str, Records]:
@@ -214,7 +213,7 @@ class Learner:
 
     def _memory(self) -> Memory:
         runs = {device: intake.runs for device, intake in self._intakes.items()}
-        return Memory(self._store.evidence(), self._known, self._history, runs)
+        return Memory(self._store.evidence(), self._known, self._faults, runs)
 
     def _change_frame(self, ap_map: ApMap, memory: Memory, anchors: resurvey.Aps) -> None:
         change = resurvey.frame_change(ap_map, anchors)
@@ -258,8 +257,8 @@ class Learner:
         map_id = ap_map.map_id or _digest(surveys)
         self.map = dataclasses.replace(ap_map, frame_id=self._frame_id, map_id=map_id)
         self._generation += 1
-        self._known, self._history = dict(memory.known), memory.history
-        self._belief = None
+        self._known, self._faults = dict(memory.known), memory.faults
+        self._warm_start = None
         self._store = WindowStore(self._settings.ranges_per_ap)
         self._store.replace(memory.evidence)
         self._intakes: dict[str, DeviceIntake] = {}
@@ -287,7 +286,7 @@ class Learner:
 
     def _intervene(self, aps: Mapping[str, AccessPoint]) -> None:
         self._generation += 1
-        self._belief = None
+        self._warm_start = None
         self._publish(self.map, aps)
 
     def _publish(self, ap_map: ApMap, aps: Mapping[str, AccessPoint]) -> None:

@@ -8,25 +8,23 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.lib.recfunctions import rename_fields
 
 from ftm_localization.errors import InputError
-from ftm_localization.learning.evidence import KEYFRAME_DTYPE, SIGHTING_DTYPE, Evidence
-from ftm_localization.learning.history import History, Move
+from ftm_localization.learning.evidence import EVIDENCE_RANGE_DTYPE, KEYFRAME_DTYPE, Evidence
+from ftm_localization.learning.faults import Fault, Faults, Kind
 from ftm_localization.model.ap_map import AccessPoint, ApStatus
 from ftm_localization.model.arrays import Records
 from ftm_localization.model.bssid import bssid_number
 
-NO_EVIDENCE = Evidence((), (), np.zeros(0, KEYFRAME_DTYPE), np.zeros(0, SIGHTING_DTYPE))
-_KNOWN_FIELDS = ("status", "position", "z", "covariance", "name", "survey", "survey_z", "previous")
-_SPAN_FIELDS = ("carried", "distrusted", "misreferenced")
-_ANCHOR_FIELDS = ("suspect", "conflict")
+NO_EVIDENCE = Evidence((), (), np.zeros(0, KEYFRAME_DTYPE), np.zeros(0, EVIDENCE_RANGE_DTYPE))
 
 
 @dataclass(frozen=True, eq=False)
 class Memory:
     evidence: Evidence = NO_EVIDENCE
     known: Mapping[str, AccessPoint] = field(default_factory=dict)
-    history: History = History()
+    faults: Faults = Faults()
     # For each device and run, the last sequence number and stamp.
     runs: Mapping[str, Mapping[str, tuple[int, float]]] = field(default_factory=dict)
 
@@ -34,21 +32,13 @@ class Memory:
         notes = {
             "bssids": self.evidence.bssids,
             "devices": self.evidence.devices,
-            "known": {
-                bssid: {name: getattr(ap, name) for name in _KNOWN_FIELDS}
-                for bssid, ap in self.known.items()
-            },
-            "moves": {
-                bssid: list(map(asdict, moves)) for bssid, moves in self.history.moves.items()
-            },
-            **{name: getattr(self.history, name) for name in _SPAN_FIELDS},
-            **{name: sorted(getattr(self.history, name)) for name in _ANCHOR_FIELDS},
-            "swapped": self.history.swapped,
+            "known": {bssid: asdict(ap) for bssid, ap in self.known.items()},
+            "faults": [asdict(fault) for fault in self.faults],
             "runs": self.runs,
         }
         return {
             "keyframes": self.evidence.keyframes,
-            "sightings": self.evidence.sightings,
+            "ranges": self.evidence.ranges,
             "notes": np.frombuffer(json.dumps(notes).encode(), np.uint8),
         }
 
@@ -56,36 +46,58 @@ class Memory:
     def from_arrays(cls, arrays: Mapping[str, Records]) -> Memory:
         try:
             notes = json.loads(arrays["notes"].tobytes())
+            if "faults" not in notes:
+                arrays, notes = _from_format_1(arrays, notes)
             keyframes = arrays["keyframes"].astype(KEYFRAME_DTYPE, casting="equiv")
-            sightings = arrays["sightings"].astype(SIGHTING_DTYPE, casting="equiv")
-            evidence = Evidence(
-                tuple(notes["bssids"]), tuple(notes["devices"]), keyframes, sightings
-            )
+            ranges = arrays["ranges"].astype(EVIDENCE_RANGE_DTYPE, casting="equiv")
+            evidence = Evidence(tuple(notes["bssids"]), tuple(notes["devices"]), keyframes, ranges)
             _check(evidence)
             known = {
                 bssid: AccessPoint(
-                    bssid, **{**_tupled(fields), "status": ApStatus(fields["status"])}
+                    **{**_tupled(fields), "bssid": bssid, "status": ApStatus(fields["status"])}
                 )
                 for bssid, fields in notes["known"].items()
             }
             runs = {device: _tupled(runs) for device, runs in notes["runs"].items()}
-            return cls(evidence, known, _history(notes), runs)
+            faults = (
+                Fault(**{**_tupled(fields), "kind": Kind(fields["kind"])})
+                for fields in notes["faults"]
+            )
+            return cls(evidence, known, Faults().plus(*faults), runs)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise InputError(f"the learner's evidence is damaged ({error!r})") from error
 
 
-def _history(notes: dict[str, Any]) -> History:
-    conclusions: dict[str, Any] = {name: frozenset(notes[name]) for name in _ANCHOR_FIELDS}
-    for name in _SPAN_FIELDS:
-        conclusions[name] = {
-            key: tuple((int(first), int(end)) for first, end in spans)
-            for key, spans in notes[name].items()
-        }
-    moves = {
-        bssid: tuple(Move(**_tupled(move)) for move in moves)
-        for bssid, moves in notes["moves"].items()
-    }
-    return History(moves, swapped=dict(notes.get("swapped", {})), **conclusions)
+def _from_format_1(
+    arrays: Mapping[str, Records], notes: dict[str, Any]
+) -> tuple[dict[str, Records], dict[str, Any]]:
+    """Format 1 has a table for each kind of fault, and other names for the same arrays."""
+    faults = [
+        Fault(Kind.WRONG_SURVEY, bssid, swapped_with=notes.get("swapped", {}).get(bssid, ""))
+        for bssid in notes["suspect"]
+    ]
+    for bssid, moves in notes["moves"].items():
+        faults += [
+            Fault(
+                Kind.MOVE,
+                bssid,
+                move["keyframe_id"],
+                surveyed=move["surveyed"],
+                origin=move["origin"],
+            )
+            for move in map(_tupled, moves)
+        ]
+    for table, kind in (
+        ("carried", Kind.HOTSPOT),
+        ("distrusted", Kind.BAD_DEVICE),
+        ("misreferenced", Kind.BAD_REFERENCE),
+    ):
+        faults += [
+            Fault(kind, name, *span) for name, spans in notes[table].items() for span in spans
+        ]
+    keyframes = rename_fields(arrays["keyframes"], {"stretch": "segment"})
+    migrated = {"keyframes": keyframes, "ranges": arrays["sightings"]}
+    return migrated, {**notes, "faults": list(map(asdict, faults))}
 
 
 def _tupled(fields: dict[str, Any]) -> dict[str, Any]:
@@ -95,14 +107,14 @@ def _tupled(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _check(evidence: Evidence) -> None:
-    keyframes, sightings = evidence.keyframes, evidence.sightings
+    keyframes, ranges = evidence.keyframes, evidence.ranges
     distinct = {bssid_number(bssid) for bssid in evidence.bssids}
     for index, size in (
-        (sightings["keyframe"], len(keyframes)),
-        (sightings["ap"], len(distinct)),
+        (ranges["keyframe"], len(keyframes)),
+        (ranges["ap"], len(distinct)),
         (keyframes["device"], len(evidence.devices)),
     ):
         if ((index < 0) | (index >= size)).any():
             raise ValueError("an index is out of range")
-    if (np.diff(sightings["keyframe"]) < 0).any() or not np.isfinite(sightings["range_m"]).all():
+    if (np.diff(ranges["keyframe"]) < 0).any() or not np.isfinite(ranges["range_m"]).all():
         raise ValueError("the ranges are out of order or not finite")

@@ -104,24 +104,24 @@ def in_new_frame(ap_map: ApMap, memory: Memory, change: FrameChange | None) -> t
 
 def with_anchors(ap_map: ApMap, memory: Memory, anchors: Aps) -> tuple[ApMap, Memory]:
     """With these anchors and no others. If that changes anything, the map is a new revision."""
-    known, history = dict(memory.known), memory.history
+    known, faults = dict(memory.known), memory.faults
     aps = _without_surveys(ap_map.by_bssid, anchors)
     changed = [bssid for bssid, ap in known.items() if ap.survey and bssid not in anchors]
     for bssid in changed:
         del known[bssid]
         if bssid in aps and bssid not in memory.evidence.bssids:
             known[bssid] = aps[bssid]
-        history = history.without(bssid)
+        faults = faults.without(bssid)
     for bssid, given in anchors.items():
         if bssid not in known or known[bssid].survey != given.survey:
             aps[bssid] = replace(given, last_heard_s=aps.get(bssid, given).last_heard_s)
-            history = history.surveyed(bssid)
+            faults = faults.surveyed(bssid)
             changed.append(bssid)
         known[bssid] = given
     revision = ap_map.revision + bool(changed)
     return (
         replace(ap_map, access_points=tuple(aps.values()), revision=revision),
-        replace(memory, known=known, history=history),
+        replace(memory, known=known, faults=faults),
     )
 
 

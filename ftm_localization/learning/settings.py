@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ftm_localization.learning.paper.settings import PaperSettings
+from ftm_localization.model.motion import OdometrySettings
 from ftm_localization.settings import setting
 
 
 @dataclass(frozen=True)
-class LearnerSettings(PaperSettings):
+class LearnerSettings(PaperSettings, OdometrySettings):
     method: str = setting(
         "joint",
         "How the map is learned: the joint solver, or the paper's method (needs torch).",

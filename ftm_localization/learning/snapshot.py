@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ftm_localization.learning.evidence import Evidence
-from ftm_localization.learning.history import History
-from ftm_localization.learning.joint.belief import Belief
+from ftm_localization.learning.faults import Faults
 from ftm_localization.learning.settings import LearnerSettings
+from ftm_localization.learning.warm_start import WarmStart
 from ftm_localization.model.ap_map import AccessPoint, ApMap
 
 
@@ -19,8 +19,8 @@ class Snapshot:
     evidence: Evidence
     known: Mapping[str, AccessPoint]  # surveys, guesses, and APs of a map whose evidence is gone
     current: ApMap
-    history: History
-    belief: Belief | None
+    faults: Faults
+    warm_start: WarmStart | None
     final: bool  # whether to search in full
 
 
@@ -28,5 +28,5 @@ class Snapshot:
 class Solution:
     generation: int
     ap_map: ApMap
-    history: History
-    belief: Belief | None = None
+    faults: Faults
+    warm_start: WarmStart | None = None

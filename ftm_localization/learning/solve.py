@@ -6,14 +6,14 @@ from functools import cache
 
 from threadpoolctl import ThreadpoolController
 
-from ftm_localization.learning.joint.method import learn_joint
+from ftm_localization.learning.joint import learn_joint
 from ftm_localization.learning.snapshot import Snapshot, Solution
 
 
 def solve(snapshot: Snapshot) -> Solution:
     settings = snapshot.settings
-    if not len(snapshot.evidence.sightings):
-        return Solution(snapshot.generation, snapshot.current, snapshot.history)
+    if not len(snapshot.evidence.ranges):
+        return Solution(snapshot.generation, snapshot.current, snapshot.faults)
     if settings.method == "joint":
         with _thread_pools("joint").limit(limits=settings.threads):
             return learn_joint(snapshot)
@@ -22,7 +22,7 @@ def solve(snapshot: Snapshot) -> Solution:
 
     with _thread_pools("paper").limit(limits=settings.threads):
         ap_map = learn_paper(snapshot.evidence, snapshot.current, settings, snapshot.final)
-    return Solution(snapshot.generation, ap_map, snapshot.history)
+    return Solution(snapshot.generation, ap_map, snapshot.faults)
 
 
 @cache

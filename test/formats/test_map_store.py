@@ -86,7 +86,7 @@ def test_damaged_state_is_refused_by_name_or_is_unchanged(tmp_path, at, flip, cu
 
 @pytest.mark.parametrize(
     ("version", "array", "cause"),
-    [(2, np.zeros(1), "has format 2"), (1, np.array([{}]), "allow_pickle")],
+    [(3, np.zeros(1), "has format 3"), (1, np.array([{}]), "allow_pickle")],
 )
 def test_newer_or_pickled_state_is_refused(tmp_path, version, array, cause):
     content = io.BytesIO()

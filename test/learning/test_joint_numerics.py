@@ -7,21 +7,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ftm_localization.learning.history import History
-from ftm_localization.learning.joint import curve, normal_equations
-from ftm_localization.learning.joint.error_fit import ErrorFit
-from ftm_localization.learning.joint.estimate import Estimate
-from ftm_localization.learning.joint.geometry import Similarity
-from ftm_localization.learning.joint.hypothesis import Hypothesis
-from ftm_localization.learning.joint.noise import Noise
-from ftm_localization.learning.joint.objective import SCALE_SIGMA, Evaluation
-from ftm_localization.learning.joint.problem import problem_of
-from ftm_localization.learning.joint.range_factor import SOFTENING_M2, Fit
-from ftm_localization.learning.joint.roster import Roster
-from ftm_localization.learning.joint.scatter import local_scatter
+from ftm_localization.learning.faults import Faults
+from ftm_localization.learning.graph import curve, normal_equations
+from ftm_localization.learning.graph.building import graph_of
+from ftm_localization.learning.graph.error_fit import ErrorFit
+from ftm_localization.learning.graph.noise import Noise
+from ftm_localization.learning.graph.objective import SCALE_SIGMA, Evaluation, Objective
+from ftm_localization.learning.graph.range_factor import SOFTENING_M2, MixtureFit
+from ftm_localization.learning.graph.scatter import local_scatter
+from ftm_localization.learning.graph.state import State
 from ftm_localization.learning.learner import Learner
+from ftm_localization.learning.search.landmarks import Landmarks
 from ftm_localization.learning.settings import LearnerSettings
 from ftm_localization.model.error_model import ErrorModel
+from ftm_localization.model.geometry import Similarity
 from ftm_localization.simulation.agent import Agent, robot
 from ftm_localization.simulation.run import simulate
 from ftm_localization.simulation.site import make_site
@@ -30,31 +29,30 @@ seeds = st.integers(0, 2**32 - 1)
 
 
 def random_evaluation(seed, duration_s=12):
-    """A phone and a robot with reference poses, at an arbitrary estimate."""
+    """A phone and a robot with reference poses, at an arbitrary state."""
     site = make_site("hall", aps=5, anchors=3, seed=seed)
     learner = Learner(LearnerSettings(), site.anchors)
     for scan in simulate(site, [Agent(), robot(reference=True)], duration_s, seed).scans:
         learner.add(scan)
     evidence, rng = learner.snapshot(final=True).evidence, np.random.default_rng(seed)
-    problem = problem_of(evidence, 0j)
-    problem = problem.coarsened(problem.gap_s / 2)
-    count = len(problem.knots.device)
-    estimate = Estimate(
+    graph = graph_of(evidence, 0j)
+    graph = graph.coarsened(graph.gap_s / 2)
+    count = len(graph.nodes.device)
+    state = State(
         rng.normal((15, 15, 0.7, 0.7), (8, 8, 0.2, 0.2), (count, 4)).view(complex),
         rng.normal((15, 15, 0, 2.5), (20, 20, 0.3, 0.5), (5, 4)),
         rng.normal(0, (1, 0.05, 0.02, 0.005, 0.02), (2, 5)),
     )
-    noise = dataclasses.replace(Noise.assumed(problem, estimate), drift_rad_s=np.full(2, 0.05))
-    priors = Roster.of(evidence, site.anchors.by_bssid, History()).priors(0j)
-    hypothesis = Hypothesis(problem, estimate, noise, priors)
-    return Evaluation(hypothesis.objective(hypothesis.free()), estimate)
+    noise = Noise.assumed(graph, state, LearnerSettings())
+    priors = Landmarks(evidence, site.anchors.by_bssid, 0j, graph.scale).priors(Faults())
+    return Evaluation(Objective.of(graph, state, noise, priors, np.ones(count)), state)
 
 
-def unknowns_of(torch, estimate):
-    flat = torch.tensor(np.append(estimate.track.view(float), estimate.shared))
+def unknowns_of(torch, state):
+    flat = torch.tensor(np.append(state.track.view(float), state.shared))
 
     def split(values):
-        track, aps, devices = values.split([2 * estimate.track.size, estimate.aps.size, 10])
+        track, aps, devices = values.split([2 * state.track.size, state.aps.size, 10])
         track = track.reshape(-1, 2, 2)
         return (
             torch.complex(track[..., 0], track[..., 1]),
@@ -66,7 +64,7 @@ def unknowns_of(torch, estimate):
 
 
 def predicted_ranges(torch, ranges, track, aps, devices):
-    place = track[ranges.knot, 0] + track[ranges.knot, 1] * torch.tensor(ranges.step)
+    place = track[ranges.node, 0] + track[ranges.node, 1] * torch.tensor(ranges.step)
     x, y, offset_m, z = aps[ranges.ap].T
     rise_m = z - torch.tensor(ranges.height_m)
     path_m = ((place - torch.complex(x, y)).abs() ** 2 + rise_m**2 + SOFTENING_M2).sqrt() + offset_m
@@ -85,10 +83,10 @@ def dense_band(band):
 
 def dense_rows(rows, track_size, shared_size):
     jacobian, index = (
-        np.zeros((len(rows.knot), track_size + shared_size)),
-        np.arange(len(rows.knot)),
+        np.zeros((len(rows.node), track_size + shared_size)),
+        np.arange(len(rows.node)),
     )
-    jacobian[index[:, None], 4 * rows.knot[:, None] + np.arange(4)] = rows.by_knot
+    jacobian[index[:, None], 4 * rows.node[:, None] + np.arange(4)] = rows.by_node
     np.add.at(jacobian, (index[:, None], track_size + rows.column), rows.by_shared)
     return jacobian
 
@@ -99,19 +97,19 @@ def test_the_measurements_jacobians_match_automatic_differentiation(seed):
     import torch
 
     at = random_evaluation(seed)
-    flat, split = unknowns_of(torch, at.estimate)
-    problem, wheeled = at.objective.problem, at.objective.wheeled
+    flat, split = unknowns_of(torch, at.state)
+    graph, has_odometry = at.objective.graph, at.objective.odometry_nodes
 
     def measured(values):
         track, aps, devices = split(values)
-        scale = track[wheeled, 1].abs() - devices[problem.knots.device[wheeled], 4]
-        return torch.cat([predicted_ranges(torch, problem.ranges, track, aps, devices), scale])
+        scale = track[has_odometry, 1].abs() - devices[graph.nodes.device[has_odometry], 4]
+        return torch.cat([predicted_ranges(torch, graph.ranges, track, aps, devices), scale])
 
-    expected_m = measured(flat).numpy()[: len(problem.ranges.ap)]
-    np.testing.assert_allclose(problem.ranges.raw_m - at.prediction.error_m, expected_m)
-    order = np.argsort(np.append(problem.ranges.knot, wheeled), kind="stable")
+    expected_m = measured(flat).numpy()[: len(graph.ranges.ap)]
+    np.testing.assert_allclose(graph.ranges.raw_m - at.prediction.error_m, expected_m)
+    order = np.argsort(np.append(graph.ranges.node, has_odometry), kind="stable")
     automatic = torch.autograd.functional.jacobian(measured, flat).numpy()[order]
-    by_hand = dense_rows(at.rows(), 2 * at.estimate.track.size, len(at.estimate.shared))
+    by_hand = dense_rows(at.rows(), 2 * at.state.track.size, len(at.state.shared))
     np.testing.assert_allclose(by_hand, automatic, atol=1e-9)
     assert SCALE_SIGMA**-2 in at.rows().curvature
 
@@ -128,22 +126,25 @@ def test_the_motion_factors_derivatives_match_automatic_differentiation(seed):
         link_freedom=1e18,
         reference_precision=0 * at.objective.motion.rest_precision,
     )
-    chain = type(at.motion)(motion, at.estimate.track).chain()
+    chain = type(at.motion)(motion, at.state.track).chain()
     half, turn = torch.tensor(motion.half_step), torch.tensor(motion.turn)
 
     def cost(values):
-        place, pace = (
+        place, velocity = (
             torch.complex(values[0::4], values[1::4]),
             torch.complex(values[2::4], values[3::4]),
         )
         terms = (
-            (motion.place_precision, place[1:] - place[:-1] - half * (pace[1:] + pace[:-1])),
-            (motion.pace_precision, pace[1:] - turn * pace[:-1]),
-            (motion.rest_precision, pace),
+            (
+                motion.link_weight * motion.position_precision,
+                place[1:] - place[:-1] - half * (velocity[1:] + velocity[:-1]),
+            ),
+            (motion.link_weight * motion.velocity_precision, velocity[1:] - turn * velocity[:-1]),
+            (motion.rest_precision, velocity),
         )
         return sum(0.5 * torch.tensor(weight) @ (z.real**2 + z.imag**2) for weight, z in terms)
 
-    flat = torch.tensor(at.estimate.track.view(float).ravel())
+    flat = torch.tensor(at.state.track.view(float).ravel())
     gradient = torch.autograd.functional.jacobian(cost, flat).numpy()
     hessian = torch.autograd.functional.hessian(cost, flat).numpy()
     np.testing.assert_allclose(-chain.pull.ravel(), gradient, rtol=1e-6, atol=1e-6)
@@ -158,25 +159,23 @@ def test_a_heavily_damped_step_follows_the_slope_of_the_whole_cost(seed):
     precise = type(mixture)(
         *(np.float64(1) * part.astype(float) for part in vars(mixture).values())
     )
-    at = Evaluation(dataclasses.replace(at.objective, mixture=precise), at.estimate)
+    at = Evaluation(dataclasses.replace(at.objective, mixture=precise), at.state)
     slope = -1e14 * np.append(*at.equations(damping=1e14).step())
     for direction in np.random.default_rng(seed).normal(0, 1e-6, (5, len(slope))):
-        steps = (np.split(sign * direction, [2 * at.estimate.track.size]) for sign in (1, -1))
-        ahead, behind = (
-            Evaluation(at.objective, at.estimate.stepped(*step)).cost for step in steps
-        )
+        steps = (np.split(sign * direction, [2 * at.state.track.size]) for sign in (1, -1))
+        ahead, behind = (Evaluation(at.objective, at.state.stepped(*step)).cost for step in steps)
         assert (ahead - behind) / 2 == pytest.approx(slope @ direction, rel=1e-3)
 
 
-@pytest.mark.parametrize("chunk_knots", [1, 5, 1000])
-def test_elimination_by_chunks_gives_the_dense_solution(chunk_knots, monkeypatch):
-    monkeypatch.setattr(normal_equations, "LONG_CHUNK_KNOTS", chunk_knots)
+@pytest.mark.parametrize("chunk_nodes", [1, 5, 1000])
+def test_elimination_by_chunks_gives_the_dense_solution(chunk_nodes, monkeypatch):
+    monkeypatch.setattr(normal_equations, "LONG_CHUNK_NODES", chunk_nodes)
     monkeypatch.setattr(normal_equations, "FADED", 1e-12)
     at = random_evaluation(4, duration_s=40)
-    free = np.random.default_rng(0).random(len(at.estimate.shared)) < 0.8
-    at = Evaluation(dataclasses.replace(at.objective, free=free), at.estimate)
-    rows, chain, size = at.rows(), at.motion.chain(), 2 * at.estimate.track.size
-    _, curvature, pull = at.objective.priors.at(at.estimate)
+    free = np.random.default_rng(0).random(len(at.state.shared)) < 0.8
+    at = Evaluation(dataclasses.replace(at.objective, free=free), at.state)
+    rows, chain, size = at.rows(), at.motion.chain(), 2 * at.state.track.size
+    _, curvature, pull = at.objective.priors.at(at.state)
     jacobian = dense_rows(rows, size, len(free))
     matrix = jacobian.T @ (rows.curvature[:, None] * jacobian) + 0.01 * np.eye(size + len(free))
     matrix[:size, :size] += dense_band(chain.band)
@@ -208,7 +207,7 @@ def test_a_similarity_is_recovered_from_its_images(seed, mirrored):
 @given(st.floats(-50, 250), st.floats(0, 100), st.one_of(st.just(np.nan), st.floats(1e-6, 100)))
 def test_any_error_has_a_finite_cost_and_a_positive_curvature(error_m, distance_m, std_m):
     mixture = ErrorModel(deviation_power=1.0).mixture(np.array([distance_m]), np.array([std_m]))
-    fit = Fit.of(mixture, np.array([error_m]))
+    fit = MixtureFit.of(mixture, np.array([error_m]))
     slope, curvature = fit.derivatives()
     assert np.isfinite([fit.cost, slope]).all()
     assert 0 < curvature[0] < 100

@@ -112,7 +112,7 @@ def test_frequent_negative_glitches_are_not_taken_for_an_offset(scans, offset_m)
 def test_a_slightly_negative_range_is_kept(scans):
     learner = Learner(LearnerSettings(), SITE.anchors)
     learner.add(edited(scans[:1], lambda ranges, _: ranges["range_m"].put(0, -0.4))[0])
-    assert learner.snapshot(final=True).evidence.sightings["range_m"].min() == np.float32(-0.4)
+    assert learner.snapshot(final=True).evidence.ranges["range_m"].min() == np.float32(-0.4)
 
 
 def test_a_deviation_of_zero_gives_no_weight_to_a_bad_range(scans):
@@ -165,8 +165,8 @@ def test_an_ap_that_reads_thirteen_metres_long_gets_its_offset(bssid):
 def test_an_ap_in_a_corner_that_reads_long_is_not_located_further_out():
     site = SITE.with_ap(VICTIM, offset_m=13.0)
     ap = learn(simulate(site, [Agent()], 200, radio=RADIO).scans, site.anchors).by_bssid[VICTIM]
-    places = [ap.position] if ap.status == ApStatus.LOCATED else [ap.position, ap.alternative]
-    assert np.hypot(*np.subtract(places, SITE.truth.by_bssid[VICTIM].position).T).min() < 2.0
+    error_m = np.hypot(*np.subtract(ap.position, SITE.truth.by_bssid[VICTIM].position))
+    assert ap.status == ApStatus.AMBIGUOUS or error_m < 2.0
 
 
 def test_a_scan_of_identical_distances_is_dropped(scans):

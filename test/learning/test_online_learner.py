@@ -16,6 +16,7 @@ from ftm_localization.errors import FtmError
 from ftm_localization.evaluation import ap_errors
 from ftm_localization.formats.maps.learner_state import read_state
 from ftm_localization.formats.maps.map_file import read_map
+from ftm_localization.learning.faults import Kind
 from ftm_localization.learning.learner import Learner
 from ftm_localization.learning.settings import LearnerSettings
 from ftm_localization.learning.solve import solve
@@ -147,7 +148,7 @@ def test_damaged_evidence_is_refused_and_changes_nothing(walk):
     learner = Learner(LearnerSettings(), SITE.anchors)
     fed(learner, walk)
     state, size = learner.state(), learner.evidence_size
-    state["sightings"]["ap"][5] = 99
+    state["ranges"]["ap"][5] = 99
     with pytest.raises(FtmError, match="damaged"):
         learner.restore(learner.map, state)
     assert learner.evidence_size == size
@@ -250,6 +251,24 @@ def test_located_aps_can_be_trusted_over_many_sites():
     runs = [simulated(seed, most_aps=16) for seed in range(9)]
     assert holds("nine sites", runs) and not any(run[0].alarmed for run in runs)
     assert np.mean([ap.located for run in runs for ap in run]) > 0.6
+
+
+def test_the_faults_and_the_layer_of_the_first_release_are_resumed():
+    released = Path(__file__).parent.parent / "formats" / "released"
+    saved = read_map(released / "faults_format_1.yaml")
+    learner = Learner(LearnerSettings())
+    learner.restore(saved, read_state(released / "faults_format_1.state.npz", saved))
+    assert learner.evidence_size == 1777 and len(learner.map.multipath.bssid) == 5371
+    suspect, moved, hotspot = "02:00:00:00:00:01", "02:00:00:00:00:07", "02:00:00:00:ff:01"
+    assert {(fault.kind, fault.subject, fault.first_id) for fault in learner.snapshot().faults} == {
+        (Kind.WRONG_SURVEY, suspect, 0),
+        (Kind.MOVE, moved, 111),
+        (Kind.HOTSPOT, hotspot, 0),
+    }
+    resumed = flushed(learner).by_bssid
+    assert resumed[suspect].status == ApStatus.SUSPECT and resumed[hotspot].mobile
+    assert math.dist(resumed[moved].previous, saved.by_bssid[moved].previous) < 1
+    assert math.dist(resumed[moved].position, saved.by_bssid[moved].position) < 1
 
 
 def test_evidence_of_the_first_release_is_resumed_whole():

@@ -35,22 +35,22 @@ class Steps:
 
     @classmethod
     def of(cls, evidence: Evidence) -> Steps:
-        by_ap = np.argsort(evidence.sightings["ap"], kind="stable")
-        in_turn_m = evidence.sightings["range_m"][by_ap]
+        by_ap = np.argsort(evidence.ranges["ap"], kind="stable")
+        in_turn_m = evidence.ranges["range_m"][by_ap]
         tame = np.empty(len(by_ap), bool)
         tame[by_ap] = np.abs(in_turn_m - median_filter(in_turn_m, WILD_NEIGHBOURS)) < WILD_M
-        heard = np.bincount(evidence.sightings["keyframe"], tame, len(evidence.keyframes)) > 0
+        heard = np.bincount(evidence.ranges["keyframe"], tame, len(evidence.keyframes)) > 0
         evidence = evidence.select(heard, tame)
-        keyframes, sightings = evidence.keyframes, evidence.sightings
-        sightings = sightings[np.lexsort((sightings["range_m"], sightings["keyframe"]))]
-        step = sightings["keyframe"]
+        keyframes, ranges = evidence.keyframes, evidence.ranges
+        ranges = ranges[np.lexsort((ranges["range_m"], ranges["keyframe"]))]
+        step = ranges["keyframe"]
         slot = np.arange(len(step)) - np.searchsorted(step, step)
         ap, raw_m, weight = np.zeros((3, len(keyframes), slot.max(initial=0) + 1))
-        deviation_m = np.nan_to_num(sightings["std_m"], nan=UNKNOWN_DEVIATION_M)
-        ap[step, slot], raw_m[step, slot] = sightings["ap"], sightings["range_m"]
+        deviation_m = np.nan_to_num(ranges["std_m"], nan=UNKNOWN_DEVIATION_M)
+        ap[step, slot], raw_m[step, slot] = ranges["ap"], ranges["range_m"]
         weight[step, slot] = np.maximum(deviation_m, MIN_DEVIATION_M) ** -2.0
         interval_s = np.diff(keyframes["stamp_s"], prepend=keyframes["stamp_s"][:1])
-        begins = np.union1d(evidence.stretch_starts, np.flatnonzero(interval_s > MAX_GAP_S))
+        begins = np.union1d(evidence.segment_starts, np.flatnonzero(interval_s > MAX_GAP_S))
         lengths = np.diff(begins, append=len(keyframes))
         return cls(
             ap.astype(int),

@@ -1,0 +1,1 @@
+"""From the pool of hypotheses to the map."""

@@ -1,0 +1,192 @@
+"""The factors on the track alone: motion between nodes, and reference poses."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ftm_localization.learning.graph.factor_graph import FactorGraph
+from ftm_localization.learning.graph.noise import REFERENCE, ROTATION, TRANSLATION, Noise
+from ftm_localization.learning.graph.normal_equations import BANDS, Chain
+from ftm_localization.learning.graph.priors import GAUSSIAN, student
+from ftm_localization.learning.graph.state import NODE_SIZE
+from ftm_localization.model.arrays import Floats, Mask, Points
+
+# A walker's velocity changes by about its own size in this time.
+MANOEUVRE_S = 4.0
+SPEED_SPAN_S = 5.0
+MIN_SPEED_M_S, MAX_SPEED_M_S = 0.15, 4.0
+# A velocity is seldom this many times the speed around it.
+SPEED_MARGIN = 3.0
+# Even at a standstill a gyro drifts, and an antenna shakes.
+HEADING_WALK_RAD2_S, JITTER_M2 = 0.002**2, 0.01**2
+# A heading's drift is taken from turns up to this size, and as none until about this long.
+MAX_DRIFT_RAD, DRIFT_PRIOR_S = 0.2, 30.0
+# How far a lidar localizer strays.
+REFERENCE_SIGMA_M = 0.15
+# Heavy tails, for sharp turns, wheel slip, being carried and wrong reference poses.
+DEGREES_OF_FREEDOM = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """Between nodes: p' - p = step (u + u') / 2 and u' = turn u, each with its own noise."""
+
+    half_step: Points
+    turn: Points
+    position_precision: Floats
+    velocity_precision: Floats
+    link_weight: Floats  # zero where nodes are not linked
+    link_freedom: float
+    rest_precision: Floats  # (K,) holds a walker's velocity near zero
+    reference: Points  # (K,)
+    reference_precision: Floats  # (K,) zero where there is none
+
+    @classmethod
+    def of(cls, graph: FactorGraph, noise: Noise, speed_m_s: Floats, weight: Floats) -> Motion:
+        """From each node's speed, and how much its ranges count."""
+        nodes = graph.nodes
+        step, has_odometry = np.diff(nodes.progress), nodes.has_odometry[1:]
+        gap_s = np.maximum(np.abs(np.diff(nodes.stamp_s)), 0.05)
+        speed_m_s = speed_m_s.clip(MIN_SPEED_M_S * graph.scale, MAX_SPEED_M_S)
+        walking_m2_s2 = (
+            np.maximum(speed_m_s[1:], speed_m_s[:-1]) ** 2 * gap_s / (MANOEUVRE_S * graph.scale)
+        )
+        slip_m2, turning_rad2 = noise.odometry.step_variances(abs(step), np.diff(nodes.turned_rad))
+        learned = noise.motion_scale[nodes.device].T ** 2
+        turning_rad2 = learned[ROTATION, 1:] * (turning_rad2 + HEADING_WALK_RAD2_S * gap_s)
+        velocity_variance = np.where(has_odometry, turning_rad2, walking_m2_s2)
+        position_variance = velocity_variance * abs(step) ** 2 / 12 + JITTER_M2 * graph.scale**2
+        position_variance += has_odometry * learned[TRANSLATION, 1:] * slip_m2
+        # Where the ranges count for less, a walker's motion does too, or it would cut every corner.
+        firmness = np.where(has_odometry, 1.0, (weight[1:] + weight[:-1]) / 2)
+        known = np.isfinite(nodes.reference)
+        return cls(
+            half_step=np.where(graph.linked, step / 2, 0.0),
+            turn=np.ones(len(step), complex),
+            position_precision=firmness / position_variance,
+            velocity_precision=firmness / velocity_variance,
+            link_weight=np.where(has_odometry, 1.0, 1 / noise.temperature)
+            * graph.linked.astype(float),
+            link_freedom=DEGREES_OF_FREEDOM,
+            rest_precision=~nodes.has_odometry
+            * weight
+            / (noise.temperature * (SPEED_MARGIN * speed_m_s) ** 2),
+            reference=np.where(known, nodes.reference, 0.0),
+            reference_precision=known
+            / (learned[REFERENCE] * (REFERENCE_SIGMA_M * graph.scale) ** 2),
+        )
+
+    def drifting(self, graph: FactorGraph, track: Points) -> Motion:
+        """With each odometry's frame turning against the map's at its mean rate on this track."""
+        rate_rad_s = drift_rad_s(graph, track)[graph.nodes.device]
+        turn_rad = graph.nodes.has_odometry * rate_rad_s * graph.gap_s
+        return replace(self, turn=np.exp(1j * turn_rad[1:]))
+
+    def widened(self, factor: float) -> Motion:
+        """For a rough track: no heavy tails, which would excuse its jumps."""
+        weight = self.link_weight / np.where(self.rest_precision[1:] > 0, 1.0, factor)
+        return replace(self, link_freedom=GAUSSIAN, link_weight=weight)
+
+    def without(self, nodes: Mask, references: Mask) -> Motion:
+        """With nothing said about these nodes, and without these reference poses."""
+        return replace(
+            self,
+            link_weight=self.link_weight * ~(nodes[1:] | nodes[:-1]),
+            rest_precision=self.rest_precision * ~nodes,
+            reference_precision=self.reference_precision * ~(nodes | references),
+        )
+
+    def part(self, nodes: Mask) -> Motion:
+        """The motion of `FactorGraph.part`."""
+        kept = np.flatnonzero(nodes)
+        link, intact = kept[:-1], np.diff(kept) == 1
+        return Motion(
+            self.half_step[link],
+            self.turn[link],
+            self.position_precision[link],
+            self.velocity_precision[link],
+            self.link_weight[link] * intact,
+            self.link_freedom,
+            self.rest_precision[kept],
+            self.reference[kept],
+            self.reference_precision[kept],
+        )
+
+
+def drift_rad_s(graph: FactorGraph, track: Points) -> Floats:
+    """(D,) the mean rate at which the odometry's frame turns against the map's."""
+    link = graph.linked & graph.nodes.has_odometry[1:]
+    device, rotation = graph.nodes.device[1:][link], track[:, 1]
+    turn_rad = np.angle(rotation[1:] * rotation[:-1].conj())[link]
+    total_rad, elapsed_s = (
+        np.bincount(device, each, graph.device_count)
+        for each in (turn_rad.clip(-MAX_DRIFT_RAD, MAX_DRIFT_RAD), graph.gap_s[1:][link])
+    )
+    return np.asarray(total_rad / (elapsed_s + DRIFT_PRIOR_S))
+
+
+def speeds(graph: FactorGraph, track: Points) -> Floats:
+    """Each node's speed over a few seconds, which evens out the jitter of the state."""
+    before, after = graph.around(graph.gap_s, SPEED_SPAN_S * graph.scale)
+    position, stamp_s = track[:, 0], graph.nodes.stamp_s
+    path_m = abs(position[after] - position) + abs(position - position[before])
+    speed_m_s = path_m / np.maximum(stamp_s[after] - stamp_s[before], 1.0)
+    return np.asarray(np.maximum(speed_m_s, graph.nodes.min_speed_m_s))
+
+
+class MotionFit:
+    def __init__(self, motion: Motion, track: Points) -> None:
+        self._motion = motion
+        position, self._velocity = track.T
+        self._slip = (
+            position[1:]
+            - position[:-1]
+            - motion.half_step * (self._velocity[1:] + self._velocity[:-1])
+        )
+        self._swerve = self._velocity[1:] - motion.turn * self._velocity[:-1]
+        self._stray = position - motion.reference
+        link_cost, link_trust = student(
+            motion.position_precision * abs(self._slip) ** 2
+            + motion.velocity_precision * abs(self._swerve) ** 2,
+            motion.link_freedom,
+        )
+        self._link_trust = motion.link_weight * link_trust
+        stray_cost, self._reference_trust = student(
+            motion.reference_precision * abs(self._stray) ** 2, DEGREES_OF_FREEDOM
+        )
+        self.costs: Floats = stray_cost + 0.5 * motion.rest_precision * abs(self._velocity) ** 2
+        self.costs[1:] += motion.link_weight * link_cost
+
+    def chain(self) -> Chain:
+        motion, count = self._motion, len(self._velocity)
+        half, turn = motion.half_step, motion.turn
+        firm = motion.position_precision * self._link_trust
+        steady = motion.velocity_precision * self._link_trust
+        held = motion.reference_precision * self._reference_trust
+
+        pull = np.empty((count, 2), complex)
+        pull[:, 0], pull[:, 1] = -held * self._stray, -motion.rest_precision * self._velocity
+        slip, swerve = firm * self._slip, steady * self._swerve
+        pull[:-1, 0] += slip
+        pull[1:, 0] -= slip
+        pull[:-1, 1] += half.conj() * slip + turn.conj() * swerve
+        pull[1:, 1] += half.conj() * slip - swerve
+
+        # The Hermitian matrix over (p, u, p', u') by its lower diagonals: [node, column, below].
+        lower = np.zeros((count, 2, NODE_SIZE), complex)
+        lower[:, 0, 0], lower[:, 1, 0] = held, motion.rest_precision
+        lever, arm = firm * half.conj(), firm * abs(half) ** 2
+        for side, sign in ((slice(None, -1), 1), (slice(1, None), -1)):
+            lower[side, 0, 0] += firm
+            lower[side, 1, 0] += arm + steady
+            lower[side, 0, 1] += sign * lever
+        lower[:-1, 0, 2], lower[:-1, 0, 3] = -firm, lever
+        lower[:-1, 1, 1], lower[:-1, 1, 2] = -lever.conj(), arm - steady * turn
+
+        # A complex entry a + ib is the real block [[a, -b], [b, a]].
+        band = np.zeros((count, 2, 2, BANDS))
+        band[:, :, 0, 0::2] = band[:, :, 1, 0::2] = lower.real
+        band[:, :, 0, 1::2], band[:, :, 1, 1:-1:2] = lower.imag, -lower.imag[:, :, 1:]
+        return Chain(band.reshape(count, NODE_SIZE, BANDS), pull.view(float))

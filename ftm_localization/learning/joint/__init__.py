@@ -1,1 +1,0 @@
-"""The joint solver: tracks, APs and calibrations in one robust least-squares problem."""

@@ -1,0 +1,1 @@
+"""The search among hypotheses: one score, one loop, and the proposals that feed it."""

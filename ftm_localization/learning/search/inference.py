@@ -1,0 +1,171 @@
+"""One solve's search: from a cold or a warm start to a pool, and its leader refined."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ftm_localization.learning.faults import Faults, Kind
+from ftm_localization.learning.graph.factor_graph import FactorGraph
+from ftm_localization.learning.graph.motion_factor import speeds
+from ftm_localization.learning.graph.noise import Noise
+from ftm_localization.learning.graph.objective import Objective
+from ftm_localization.learning.graph.state import OFFSET, State
+from ftm_localization.learning.search.hypothesis import Hypothesis
+from ftm_localization.learning.search.landmarks import Landmarks
+from ftm_localization.learning.search.loop import Search, same_mode
+from ftm_localization.learning.search.placement import WALK_M_S, completed
+from ftm_localization.learning.search.pool import PLAUSIBLE_GAP, Pool
+from ftm_localization.learning.search.proposals import (
+    FROM_GUESSES,
+    OTHER_TRACK,
+    RESTART,
+)
+from ftm_localization.learning.search.refinement import (
+    COARSE,
+    FINE,
+    Refinement,
+    at_resolution,
+    frozen_scorer,
+    refined,
+    resampled,
+)
+from ftm_localization.learning.search.schedule import Schedule
+from ftm_localization.learning.search.score import Scorer
+from ftm_localization.learning.search.starts import blank_state, mds_starts
+from ftm_localization.learning.warm_start import WarmStart
+from ftm_localization.model.arrays import Ints, Mask
+from ftm_localization.model.motion import OdometrySettings
+
+# The terms are frozen afresh for a new leader, up to this many times.
+MAX_ROUNDS = 3
+# Wider noise first shakes off the shallow minima that the coarse nodes settled in.
+WIDENINGS = (4.0, 2.0)
+FIRST_NOISE_ROUNDS, NOISE_ROUNDS = 2, 8
+# The budget of a whole search and of an online one, in refinements of the whole site.
+MAX_WORK, MAX_ONLINE_WORK = 700.0, 300.0
+
+
+@dataclass(frozen=True, eq=False)
+class Inference:
+    pool: Pool
+    leader: Refinement
+    unsettled: Mask  # (A,) the APs whose evidence has not been searched through
+    unsearched_id: Ints
+    unrestarted_id: int
+
+
+def infer(
+    full: FactorGraph,
+    landmarks: Landmarks,
+    faults: Faults,
+    odometry: OdometrySettings,
+    warm: WarmStart | None,
+    final: bool,
+) -> Inference:
+    """`faults` are those of the last solve. A cold or a final solve tries every proposal."""
+    assigned = landmarks.assigned(full, faults)
+    blank = Hypothesis(full.nodes, blank_state(assigned, landmarks.priors(faults)), faults)
+    noise = Noise.assumed(full, blank.state, odometry)
+    if warm:
+        noise = warm.noise.extended(noise)
+        speed_m_s = speeds(full, warm.leader.on(full.nodes).state.track)
+        reached = full.nodes.interpolated(warm.leader.nodes, warm.leader.state.track)[1]
+        fine = at_resolution(full, np.where(reached, speed_m_s, WALK_M_S * full.scale), FINE)
+        start = _resumed(fine, landmarks, warm, warm.leader, blank, noise)
+        leader = refined(fine, landmarks, start, noise, rounds=1)
+    else:
+        start = _cold_start(full, landmarks, blank, noise)
+        leader = _polished(full, landmarks, start, noise, FIRST_NOISE_ROUNDS)
+
+    search = Search(_scorer(full, landmarks, leader), leader.hypothesis)
+    start, schedule = search.pool.leader, Schedule.everything(full.ap_count, full.device_count)
+    unsearched_id, budget = np.zeros((2, full.ap_count), int), MAX_WORK
+    if warm:
+        unsearched_id[:, : len(warm.heard)] = warm.unsearched_id
+        for rival in warm.rivals:
+            search.graft(_resumed(search.scorer.graph, landmarks, warm, rival, blank, noise), start)
+    if warm and not final:
+        schedule = Schedule.of(search.pool, unsearched_id, warm.unrestarted_id)
+        budget = MAX_ONLINE_WORK
+
+    left = search.run(schedule.is_due, budget)
+    for _ in range(MAX_ROUNDS - 1 if budget == MAX_WORK else 0):
+        pool = search.pool
+        if same_mode(pool.scorer, start, pool.leader) or left:
+            break
+        leader = _polished(full, landmarks, pool.leader, leader.noise, FIRST_NOISE_ROUNDS)
+        search.rescore(_scorer(full, landmarks, leader), leader.hypothesis)
+        start = search.pool.leader
+        for member, gap in zip(pool.members, pool.gaps):
+            if gap < 2 * PLAUSIBLE_GAP:
+                search.graft(member.on(start.nodes), start)
+        left = search.run(schedule.is_due, budget)
+    if schedule.restart or not same_mode(search.scorer, start, search.pool.leader):
+        leader = _polished(full, landmarks, search.pool.leader, leader.noise, NOISE_ROUNDS)
+
+    next_id = int(full.nodes.keyframe_id.max()) + 1
+    untried = np.isin(range(full.ap_count), [ap for each in left for ap in each.around])
+    unsearched_id[[schedule.layouts, schedule.ap_faults] & ~untried] = next_id
+    unsearched_id[0, untried] = 0
+    if schedule.device_faults.any():
+        questioned = schedule.device_faults[full.ranges.device]
+        unsearched_id[1, full.ranges.ap[questioned & landmarks.void_ranges(full, faults)]] = next_id
+    unrestarted_id = warm.unrestarted_id if warm and not schedule.restart else next_id
+    return Inference(
+        search.pool, leader, untried | schedule.outdated, unsearched_id, unrestarted_id
+    )
+
+
+def _scorer(full: FactorGraph, landmarks: Landmarks, leader: Refinement) -> Scorer:
+    coarse = resampled(full, leader.hypothesis, COARSE)
+    return frozen_scorer(coarse, landmarks, leader.hypothesis, leader.noise)
+
+
+def _cold_start(
+    full: FactorGraph, landmarks: Landmarks, blank: Hypothesis, noise: Noise
+) -> Hypothesis:
+    """The best of the starts, on terms from a first rough layout."""
+    speed_m_s = np.maximum(WALK_M_S * full.scale, full.nodes.min_speed_m_s)
+    coarse = at_resolution(full, speed_m_s, COARSE)
+    blank = blank.on(coarse.nodes)
+    objective = frozen_scorer(coarse, landmarks, blank, noise).objective(blank.faults)
+    rough = blank.with_state(next(mds_starts(objective, blank.state)))
+    search = Search(frozen_scorer(coarse, landmarks, rough, noise), rough)
+    for proposal in (RESTART, FROM_GUESSES, OTHER_TRACK):
+        search.attempt(proposal, search.pool.leader)
+    return search.pool.leader
+
+
+def _polished(
+    full: FactorGraph, landmarks: Landmarks, start: Hypothesis, noise: Noise, rounds: int
+) -> Refinement:
+    return refined(resampled(full, start, FINE), landmarks, start, noise, rounds, WIDENINGS, True)
+
+
+def _resumed(
+    graph: FactorGraph,
+    landmarks: Landmarks,
+    warm: WarmStart,
+    old: Hypothesis,
+    blank: Hypothesis,
+    noise: Noise,
+) -> Hypothesis:
+    """An earlier hypothesis, carried on over the keyframes, APs and devices that are new."""
+    count, faults = graph.ap_count, old.faults
+    priors = landmarks.priors(faults)
+    known = np.flatnonzero(warm.heard)
+    aps = np.vstack([blank.state.aps[:count], old.state.aps[old.ap_count :]])
+    aps[priors.given, :OFFSET] = priors.position[priors.given, None].view(float)
+    aps[known], aps[count:] = old.state.aps[known], old.state.aps[old.ap_count :]
+    devices = blank.state.devices.copy()
+    devices[np.flatnonzero(warm.present)] = old.state.devices[warm.present]
+    placed = priors.given | np.isin(range(len(aps)), known) | (np.arange(len(aps)) >= count)
+    track, reached = graph.nodes.interpolated(old.nodes, old.state.track)
+    state = State(track, aps, devices)
+    # A bad device is followed too, so that there is a track to find it mended on.
+    hotspots = Faults(frozenset(faults.of(Kind.HOTSPOT)))
+    usable = landmarks.assigned(graph, faults).with_ranges(~landmarks.void_ranges(graph, hotspots))
+    objective = Objective.of(usable, state, noise, priors, np.full(len(track), WALK_M_S))
+    return Hypothesis(graph.nodes, completed(objective, state, placed, reached), faults)

@@ -1,0 +1,275 @@
+"""The one search loop: propose, refine, score, merge, and keep the best few."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ftm_localization.learning.faults import ABOUT_APS, Kind
+from ftm_localization.learning.graph.objective import minimize
+from ftm_localization.learning.graph.state import OFFSET
+from ftm_localization.learning.search.hypothesis import Hypothesis
+from ftm_localization.learning.search.mirrors import nearest_aps
+from ftm_localization.learning.search.pool import PLAUSIBLE_GAP, SAME_BASIN_SHARE, Pool, apart
+from ftm_localization.learning.search.proposals import (
+    NEIGHBOURHOOD,
+    RESTART,
+    Proposal,
+    all_proposals,
+    layout_proposals,
+)
+from ftm_localization.learning.search.score import Scorer
+from ftm_localization.model.arrays import Mask, Points
+from ftm_localization.model.geometry import Similarity
+
+# A rough guess is taken into its basin under this many times the noise.
+WIDENING = 4.0
+# A rival that trails by up to this may only have a mirror image to lose, so it is searched too, for
+# so many guesses after each change of leader. Each counts against it by the last number.
+HOPEFUL_GAP, PATIENCE, GAP_PER_GUESS = 25.0, 15, 0.3
+# A lead this small is not worth searching everything again.
+TIE = 0.4
+
+Context = tuple[frozenset[tuple[Kind, str]], Points]
+
+
+class Search:
+    """Works through the leader's proposals, and then through those of its closest rivals."""
+
+    def __init__(self, scorer: Scorer, start: Hypothesis) -> None:
+        self._tried: dict[Proposal, list[Context]] = defaultdict(list)
+        self.work = 0.0
+        self.rescore(scorer, start)
+
+    def rescore(self, scorer: Scorer, start: Hypothesis) -> None:
+        """Begin a new pool on new terms. What has been tried stays so."""
+        self.scorer, self.pool = scorer, Pool(scorer, scorer.refined(start.on(scorer.graph.nodes)))
+        self._nearest_ap = nearest_aps(scorer.graph)
+        self._seen: list[Hypothesis] = []
+        self._grafts: list[tuple[Hypothesis, Hypothesis]] = []
+
+    def run(self, due: Callable[[Proposal], bool], budget: float) -> list[Proposal]:
+        """Try what is due, and all that a new leader calls for. Returns what the budget left."""
+        for proposal in all_proposals(self.scorer, self.pool.leader):
+            if not due(proposal):
+                self._note(proposal, self.pool.leader)
+        patience = 0
+        while True:
+            leader, queue = self.pool.leader, self._queue()
+            patience = PATIENCE if RESTART in queue else patience
+            while queue and self.work < budget and self._leads(leader):
+                improved = same_mode(self.scorer, leader, self.pool.leader)
+                self.attempt(queue.pop(0), self.pool.leader if improved else leader)
+            if self.work >= budget:
+                return self._queue()
+            grafts, self._grafts = self._grafts, []
+            for rival, base in grafts:
+                if self._leads(base):
+                    self._grafts.append((rival, base))
+                else:
+                    self.graft(rival, base)
+            self._explore_rivals(leader, patience)
+            if self._leads(leader):
+                return []
+
+    def attempt(self, proposal: Proposal, parent: Hypothesis) -> int:
+        """Refine each of the proposal's guesses, and offer it to the pool. Returns their number."""
+        self._note(proposal, parent)
+        return self._refine_around(
+            parent,
+            proposal.around,
+            lambda scorer, local, _: proposal.guesses(scorer, local, *proposal.arguments),
+            proposal.rough,
+        )
+
+    def graft(self, rival: Hypothesis, base: Hypothesis) -> None:
+        """Try on the leader that in which a rival differs from its base."""
+        leader, limit_m = self.pool.leader, SAME_BASIN_SHARE * self.scorer.distinct_m
+        changed = apart(self.scorer.positions(rival), self.scorer.positions(base), limit_m)
+
+        def guesses(scorer: Scorer, _: Hypothesis, nodes: Mask) -> Iterator[Hypothesis]:
+            elsewhere = [
+                fault
+                for fault in {*leader.faults, *rival.faults}
+                if fault.kind in ABOUT_APS
+                and not scorer.free_aps[scorer.landmarks.index[fault.subject]]
+            ]
+            faults = rival.faults.minus(*elsewhere).plus(*(set(elsewhere) & leader.faults.members))
+            guess = rival.with_faults(faults, {**leader.origins, **rival.origins})
+            yield Hypothesis(
+                scorer.graph.nodes, guess.state.with_track(rival.state.track[nodes]), faults
+            )
+
+        self._refine_around(leader, tuple(np.flatnonzero(changed).tolist()), guesses, rough=False)
+
+    def _queue(self) -> list[Proposal]:
+        """What the leader has not had tried, with repeats for a changed layout last."""
+        leader = self.pool.leader
+        proposals = dict.fromkeys(all_proposals(self.scorer, leader))
+        waiting = [each for each in proposals if not self._was_tried(each, leader)]
+        return sorted(waiting, key=lambda each: len(self._tried[each]))
+
+    def _explore_rivals(self, leader: Hypothesis, patience: int) -> None:
+        spent: dict[Hypothesis, float] = defaultdict(float)
+        queues: dict[Hypothesis, Iterator[Proposal]] = {}
+        while patience > 0 and self._leads(leader):
+            pool = self.pool
+            ranks = [
+                gap + spent[rival] if rival.faults != leader.faults or dissent.sum() > 1 else np.inf
+                for rival, gap, dissent in zip(pool.members, pool.gaps, pool.dissent)
+            ]
+            best = int(np.argmin(ranks))
+            if ranks[best] > HOPEFUL_GAP:
+                return
+            rival = pool.members[best]
+            if rival not in queues:
+                aps = pool.dissent[best][self.scorer.landmarks.ap_of(rival.faults)]
+                queues[rival] = layout_proposals(self.scorer, rival, aps)
+            proposal = next((p for p in queues[rival] if not self._was_tried(p, rival)), None)
+            count = self.attempt(proposal, rival) if proposal else 0
+            spent[rival] += GAP_PER_GUESS * count if proposal else np.inf
+            patience -= count
+
+    def _refine_around(
+        self,
+        parent: Hypothesis,
+        around: tuple[int, ...],
+        guesses: Callable[[Scorer, Hypothesis, Mask], Iterable[Hypothesis]],
+        rough: bool,
+    ) -> int:
+        """In a local subproblem, a guess scores what it gains there over its parent."""
+        scorer, nodes = self._subproblem(parent, around)
+        local = parent
+        if scorer is not self.scorer:
+            local = scorer.refined(
+                parent.with_state(parent.state.with_track(parent.state.track[nodes]))
+            )
+        offset, count = parent.score - local.score, 0
+        for guess in guesses(scorer, local, nodes):
+            self.work, count = self.work + nodes.mean(), count + 1
+            held = np.flatnonzero(~scorer.free_aps)
+            aps = guess.state.aps.copy()
+            aps[held] = parent.state.aps[held]
+            guess = guess.with_state(replace(guess.state, aps=aps))
+            if rough:
+                wide = scorer.objective(guess.faults).widened(WIDENING)
+                guess = guess.with_state(minimize(wide, guess.state, 4, 0.15).state)
+                if self._is_known(guess, local):
+                    continue
+            target = self.pool.leader.score + PLAUSIBLE_GAP - offset
+            refined = scorer.refined(guess, target)
+            if refined.score < target + HOPEFUL_GAP:
+                track = parent.state.track.copy()
+                track[nodes] = refined.state.track
+                state = refined.state.with_track(track)
+                whole = Hypothesis(parent.nodes, state, guess.faults, refined.score + offset)
+                self._offer(whole, parent, is_local=scorer is not self.scorer)
+        return count
+
+    def _offer(self, hypothesis: Hypothesis, parent: Hypothesis, is_local: bool) -> None:
+        leader, scorer = self.pool.leader, self.scorer
+        if is_local:
+            moved = apart(scorer.positions(hypothesis), scorer.positions(parent), scorer.distinct_m)
+            # Whatever it has gained in its parent's basin, it may have lost outside its nodes.
+            if not moved.any() and hypothesis.faults == parent.faults:
+                return
+            if 0 < hypothesis.score - parent.score < PLAUSIBLE_GAP:
+                self._grafts.append((hypothesis, parent))
+        elif _is_gauge_free(scorer, hypothesis):
+            hypothesis = _aligned(scorer, hypothesis, leader)
+        self.pool.add(hypothesis)
+
+    def _subproblem(self, parent: Hypothesis, around: tuple[int, ...]) -> tuple[Scorer, Mask]:
+        """The inner APs are free. Those at the rim hold the rest of the site's say."""
+        whole = self.scorer
+        near = self._neighbourhood(parent, around)
+        if 2 * near.sum() >= whole.graph.heard.sum():
+            return whole, np.ones(len(self._nearest_ap), bool)
+        owner = whole.landmarks.ap_of(parent.faults)
+        nodes = near[self._nearest_ap]
+        if len(around) == 1:
+            nodes |= whole.graph.nodes_of(whole.graph.ranges.ap == owner[around[0]])
+        return whole.part(nodes, self._neighbourhood(parent, around, share=0.5)), nodes
+
+    def _neighbourhood(
+        self, parent: Hypothesis, around: tuple[int, ...], share: float = 1.0
+    ) -> Mask:
+        """(A,) the APs nearest to any of these landmarks, or all where there is none."""
+        graph, positions = self.scorer.graph, parent.state.ap_positions
+        if not around:
+            return np.ones(graph.ap_count, bool)
+        distance_m = abs(positions[: graph.ap_count, None] - positions[list(around)]).min(axis=1)
+        order = np.argsort(np.where(graph.heard, distance_m, np.inf), kind="stable")
+        near = np.isin(
+            range(graph.ap_count), order[: int(share * max(NEIGHBOURHOOD, 2 * len(around)))]
+        )
+        near[self.scorer.landmarks.ap_of(parent.faults)[list(around)]] = True
+        return near
+
+    def _is_known(self, guess: Hypothesis, parent: Hypothesis) -> bool:
+        """Whether wide noise has taken a guess where its parent is, or an earlier guess went."""
+        layout, limit_m = (
+            guess.state.aps[:, : OFFSET + 1],
+            SAME_BASIN_SHARE * self.scorer.distinct_m,
+        )
+        others = (each for each in (parent, *self._seen) if each.faults == guess.faults)
+        if any(abs(layout - each.state.aps[:, : OFFSET + 1]).max() < limit_m for each in others):
+            return True
+        self._seen = [*self._seen[-100:], guess]
+        return False
+
+    def _leads(self, hypothesis: Hypothesis) -> bool:
+        """Whether the leader is still this one, or only ties with it."""
+        leader = self.pool.leader
+        tied = hypothesis.faults == leader.faults and hypothesis.score < leader.score + TIE
+        return tied or same_mode(self.scorer, hypothesis, leader)
+
+    def _note(self, proposal: Proposal, parent: Hypothesis) -> None:
+        self._tried[proposal].append(self._context(proposal, parent))
+
+    def _was_tried(self, proposal: Proposal, parent: Hypothesis) -> bool:
+        """Whether it was, from a parent that was the same in all that the proposal depends on."""
+        if not self._tried[proposal]:
+            return False
+        faults, positions = self._context(proposal, parent)
+        return any(
+            faults == then and not (abs(positions - there) > self.scorer.distinct_m).any()
+            for then, there in self._tried[proposal]
+        )
+
+    def _context(self, proposal: Proposal, parent: Hypothesis) -> Context:
+        near, index = self._neighbourhood(parent, proposal.around), self.scorer.landmarks.index
+        faults = (f for f in parent.faults if f.kind not in ABOUT_APS or near[index[f.subject]])
+        positions = np.where(
+            near & ~np.bool_(proposal.restarts), self.scorer.positions(parent), np.nan
+        )
+        return frozenset((fault.kind, fault.subject) for fault in faults), positions
+
+
+def same_mode(scorer: Scorer, one: Hypothesis, other: Hypothesis) -> bool:
+    """Whether two hypotheses blame the same, and have no AP at distinct positions."""
+    blamed = [
+        [(f.kind, f.subject, f.lasts, f.swapped_with) for f in each.faults] for each in (one, other)
+    ]
+    moved = apart(scorer.positions(one), scorer.positions(other), scorer.distinct_m)
+    return blamed[0] == blamed[1] and not moved.any()
+
+
+def _is_gauge_free(scorer: Scorer, hypothesis: Hypothesis) -> bool:
+    """Whether it can be turned as a whole at no cost."""
+    objective = scorer.objective(hypothesis.faults)
+    anchors = (objective.priors.given & objective.graph.heard).sum()
+    return bool(anchors < 2 and not objective.motion.reference_precision.any())
+
+
+def _aligned(scorer: Scorer, hypothesis: Hypothesis, leader: Hypothesis) -> Hypothesis:
+    own, target = scorer.positions(hypothesis), scorer.positions(leader)
+    common = np.isfinite(own + target)
+    if not common.any():
+        return hypothesis
+    may_mirror = not scorer.graph.nodes.has_odometry.any()
+    fit = Similarity.robust(own[common], target[common], scorer.distinct_m, may_mirror)
+    return replace(hypothesis, state=hypothesis.state.transformed(fit))

@@ -1,0 +1,179 @@
+"""Proposals of other layouts under the same faults: APs elsewhere, mirror images and folds."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ftm_localization.learning.graph.factor_graph import FactorGraph
+from ftm_localization.learning.graph.objective import Objective, minimize, unknowns
+from ftm_localization.learning.graph.series import least_of_each
+from ftm_localization.learning.graph.state import OFFSET, State
+from ftm_localization.learning.search.hypothesis import Hypothesis
+from ftm_localization.learning.search.placement import CLOSEST_PASS_M, ApPlacement, retraced
+from ftm_localization.learning.search.score import Scorer
+from ftm_localization.model.arrays import Floats, Ints, Mask, Points
+from ftm_localization.model.geometry import Similarity, dragged, off_axis_m
+
+# An AP whose shortest range is this far from a close pass may add that much to every range.
+ODD_PASS_M = 6.0
+# A fold takes in APs this far beyond its two anchors, and allows no third this far within.
+FOLD_MARGIN = 1.2
+# A track that spreads this far from its axis leaves its APs no mirror image together.
+CORRIDOR_M = 6.0
+# A position that costs this much more on the track as it stands is not worth a refinement.
+HOPELESS = 40.0
+
+
+def other_track(scorer: Scorer, parent: Hypothesis) -> Iterator[Hypothesis]:
+    """Each device's track sought afresh among the same APs, and also with no calibration."""
+    objective, state = scorer.objective(parent.faults), parent.state
+    graph, fresh = objective.graph, retraced(objective, state)
+    yield parent.with_state(fresh)
+    if graph.present.sum() < 2:
+        return
+    held = replace(objective, free=unknowns(graph.heard, 0, graph.present, 2))
+    uncalibrated = retraced(held, replace(state, devices=np.zeros_like(state.devices)))
+    ends = [minimize(held, start, 8) for start in (state, fresh, uncalibrated)]
+    best = np.argmin([end.device_costs for end in ends], axis=0)
+    tracks, devices = (
+        np.array([getattr(end.state, part) for end in ends]) for part in ("track", "devices")
+    )
+    track = tracks[best[graph.nodes.device], np.arange(len(state.track))]
+    yield parent.with_state(State(track, state.aps, devices[best, np.arange(len(best))]))
+
+
+def other_position(scorer: Scorer, parent: Hypothesis, ap: int) -> Iterator[Hypothesis]:
+    """The AP at its best other position along the same track, and with a large offset if likely."""
+    objective, state, distinct_m = scorer.objective(parent.faults), parent.state, scorer.distinct_m
+    rows, given = np.flatnonzero(objective.graph.ranges.ap == ap), objective.priors.given[ap]
+    if not len(rows):
+        return
+    placement = ApPlacement(objective, state, rows)
+    here, offset_m, length_m = (
+        state.ap_positions[ap],
+        state.aps[ap, OFFSET],
+        placement.circles.length_m,
+    )
+    if given:
+        misfit_m = float(np.quantile(length_m - abs(placement.antenna - here), 0.25))
+    else:
+        misfit_m = float(length_m.min()) - CLOSEST_PASS_M * objective.graph.scale
+        modes, costs = placement.modes()
+        hopeful = costs < placement.costs(np.array([here])).sum() + HOPELESS
+        for position in modes[hopeful & (abs(modes - here) > distinct_m)][:1]:
+            yield parent.with_state(state.with_ap(ap, position, offset_m))
+    offsets_m = [0.0] if abs(offset_m) > distinct_m else []
+    if not -distinct_m < misfit_m < ODD_PASS_M * objective.graph.scale:
+        offsets_m.append(offset_m + misfit_m)
+    for other_m in offsets_m:
+        shifted = state.with_ap(ap, here, other_m)
+        position = here if given else ApPlacement(objective, shifted, rows).modes()[0][0]
+        yield parent.with_state(state.with_ap(ap, position, other_m))
+
+
+def mirror_images(scorer: Scorer, parent: Hypothesis, *aps: int) -> Iterator[Hypothesis]:
+    """The APs and their nodes, mirrored in the line of that track, and in that of the other APs."""
+    objective, state = scorer.objective(parent.faults), parent.state
+    graph, at = objective.graph, state.ap_positions
+    group = np.isin(range(len(at)), aps)
+    nodes = group[nearest_aps(graph)]
+    if _guided(graph, nodes):
+        return
+    if (
+        len(aps) > 1
+        and nodes.any()
+        and _breadth_m(state.track[nodes, 0]) > CORRIDOR_M * graph.scale
+    ):
+        return
+    moving = group & ~objective.priors.given
+    inside = moving[graph.ranges.ap]
+    outside = ~inside & nodes[graph.ranges.node]
+    for rows, line in ((inside, graph.antenna(state.track)), (outside, at[graph.ranges.ap])):
+        if rows.any():
+            mirror = Similarity.across_axis(line[rows], _closeness(scorer, objective, state)[rows])
+            yield parent.with_state(_mirrored(state, mirror, moving, nodes))
+
+
+def other_side(scorer: Scorer, parent: Hypothesis, *aps: int) -> Iterator[Hypothesis]:
+    """The APs mirrored in their track, anchors too, and then all dragged back onto the surveys."""
+    objective, state = scorer.objective(parent.faults), parent.state
+    graph, at = objective.graph, state.ap_positions
+    group, given = np.isin(range(len(at)), aps), objective.priors.given & graph.heard
+    rows = group[graph.ranges.ap]
+    if rows.any() and given.any():
+        closeness = _closeness(scorer, objective, state)[rows]
+        mirror = Similarity.across_axis(graph.antenna(state.track)[rows], closeness)
+        flipped = state.with_ap_positions(np.where(group, mirror(at), at))
+        yield parent.with_state(onto_anchors(flipped, objective))
+
+
+def folds(scorer: Scorer, parent: Hypothesis) -> Iterator[Hypothesis]:
+    """Whole wings of a site can swing about the anchors at their ends."""
+    objective, state = scorer.objective(parent.faults), parent.state
+    graph, at = objective.graph, state.ap_positions
+    nearest = nearest_aps(graph)
+    for aps, mirror in _wings(objective, at):
+        nodes = (aps | (abs(mirror(at) - at) < scorer.distinct_m))[nearest]
+        if aps.any() and not _guided(graph, nodes):
+            folded = _mirrored(state, mirror, aps, nodes)
+            yield parent.with_state(retraced(objective, folded))
+            yield parent.with_state(folded)
+
+
+def onto_anchors(state: State, objective: Objective) -> State:
+    """The layout bent smoothly, so that each anchor comes to its survey."""
+    given = objective.priors.given & objective.graph.heard
+    if not given.any():
+        return state
+    at, track = state.ap_positions, state.track.copy()
+    handles, targets = at[given], objective.priors.position[given]
+    track[:, 0] = dragged(track[:, 0], handles, targets)
+    return state.with_ap_positions(dragged(at, handles, targets)).with_track(track)
+
+
+def nearest_aps(graph: FactorGraph) -> Ints:
+    """(K,) the AP of each node's shortest range."""
+    shortest = least_of_each(graph.ranges.node, graph.ranges.raw_m)
+    nearest = np.zeros(len(graph.gap_s), int)
+    nearest[graph.ranges.node[shortest]] = graph.ranges.ap[shortest]
+    return nearest
+
+
+def _wings(objective: Objective, at: Points) -> Iterator[tuple[Mask, Similarity]]:
+    """All APs, and those that hang between two neighbouring anchors, with the line to fold on."""
+    heard, given = objective.graph.heard, objective.priors.given
+    anchors, loose = at[heard & given], heard & ~given
+    if len(anchors) < 2:
+        return
+    yield loose, Similarity.across_axis(anchors)
+    for one, other in itertools.combinations(anchors.tolist(), 2):
+        middle, half_m = (one + other) / 2, abs(other - one) / 2
+        between = loose & (abs(at - middle) < FOLD_MARGIN * half_m)
+        if between.sum() > 1 and not (abs(anchors - middle) < half_m / FOLD_MARGIN).any():
+            yield between, Similarity.across_axis(np.array([one, other]))
+
+
+def _closeness(scorer: Scorer, objective: Objective, state: State) -> Floats:
+    """(N,) how much each range has to say about the line that its AP is mirrored in."""
+    graph = objective.graph
+    distance_m = abs(graph.antenna(state.track) - state.ap_positions[graph.ranges.ap])
+    return np.asarray(objective.weight / (distance_m + scorer.distinct_m) ** 2)
+
+
+def _mirrored(state: State, mirror: Similarity, aps: Mask, nodes: Mask) -> State:
+    at, track = state.ap_positions, state.track.copy()
+    track[nodes] = mirror.of_track(track[nodes])
+    return state.with_ap_positions(np.where(aps, mirror(at), at)).with_track(track)
+
+
+def _guided(graph: FactorGraph, nodes: Mask) -> bool:
+    """Whether most of these nodes have odometry or a reference pose."""
+    return bool(2 * graph.nodes.guided[nodes].sum() > nodes.sum())
+
+
+def _breadth_m(points: Points) -> float:
+    return float(np.sqrt(np.mean(off_axis_m(points) ** 2)))

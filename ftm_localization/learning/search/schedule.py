@@ -1,0 +1,74 @@
+"""What an online solve searches. Effort follows the news, so its load stays level."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ftm_localization.learning.search.pool import Pool
+from ftm_localization.learning.search.proposals import Proposal, Subject, worst_runs
+from ftm_localization.model.arrays import Floats, Ints, Mask
+
+# Layouts are searched again once this share of the evidence that bears on them is new, and at least
+# this many effective ranges for each AP.
+NEW_SHARE, MIN_NEW_RANGES = 0.5, 6.0
+# Faults are proposed once the new ranges misfit by this much.
+NEW_MISFIT = 1.5
+# What is void is questioned again after this many effective ranges.
+NEW_VOID_RANGES = 20.0
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """What is due in one solve."""
+
+    restart: bool
+    layouts: Mask  # (A,)
+    ap_faults: Mask  # (A,)
+    device_faults: Mask  # (D,)
+    outdated: Mask  # (A,) mostly new evidence, and too little of it to search yet
+
+    @classmethod
+    def everything(cls, ap_count: int, device_count: int) -> Schedule:
+        aps = np.ones(ap_count, bool)
+        return cls(True, aps, aps, np.ones(device_count, bool), ~aps)
+
+    @classmethod
+    def of(cls, pool: Pool, unsearched_id: Ints, unrestarted_id: int) -> Schedule:
+        """The ids are those of the first keyframes that are news, as in `WarmStart`."""
+        scorer = pool.scorer
+        graph, ranges = scorer.graph, scorer.graph.ranges
+        count = scorer.sound.weight * scorer.temperature
+        fresh = count[ranges.keyframe_id >= unrestarted_id].sum()
+        if fresh > max(NEW_SHARE * count.sum(), MIN_NEW_RANGES * graph.heard.sum()):
+            return cls.everything(graph.ap_count, graph.device_count)
+
+        def counted(rows: Mask, group: Ints, size: int) -> Floats:
+            return np.asarray(np.bincount(group, count * rows, size))
+
+        unsearched, unquestioned = ranges.keyframe_id >= unsearched_id[:, ranges.ap]
+        new = counted(unsearched, ranges.ap, graph.ap_count)
+        grown = new > NEW_SHARE * np.bincount(ranges.ap, count, graph.ap_count)
+        layouts = grown & (new > 2 * MIN_NEW_RANGES)
+        misfits = scorer.misfits(pool.leader) * unquestioned
+        void = scorer.landmarks.void_ranges(graph, pool.leader.faults) & unquestioned
+        aps, devices = (
+            (worst_runs(scorer, misfits, group, size) > NEW_MISFIT)
+            | (counted(void, group, size) > NEW_VOID_RANGES * size_share)
+            for group, size, size_share in (
+                (ranges.ap, graph.ap_count, 1),
+                (ranges.device, graph.device_count, graph.heard.sum()),
+            )
+        )
+        return cls(False, layouts, aps | layouts, devices, grown & ~layouts)
+
+    def is_due(self, proposal: Proposal) -> bool:
+        due = {
+            Subject.LAYOUT: self.layouts,
+            Subject.AP: self.ap_faults,
+            Subject.DEVICE: self.device_faults,
+        }.get(proposal.subject)
+        if due is None:
+            return self.restart
+        return any(due[index] for index in proposal.arguments if index < len(due))

@@ -1,0 +1,240 @@
+"""The one score that ranks all hypotheses: minus the log posterior, on terms that favour none."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from ftm_localization.learning.faults import Faults, Kind
+from ftm_localization.learning.graph import curve
+from ftm_localization.learning.graph.factor_graph import FactorGraph
+from ftm_localization.learning.graph.objective import Evaluation, Objective, minimize, unknowns
+from ftm_localization.learning.graph.priors import offset_costs
+from ftm_localization.learning.graph.range_factor import MixtureFit
+from ftm_localization.learning.graph.state import OFFSET, State
+from ftm_localization.learning.search.hypothesis import Hypothesis
+from ftm_localization.learning.search.landmarks import Landmarks
+from ftm_localization.model.arrays import Floats, Ints, Mask, Points
+from ftm_localization.model.error_model import GARBAGE_DENSITY_PER_M, Mixture
+
+# Two positions for an AP are rivals, not one position and its error, if they are this far apart.
+DISTINCT_M = 3.0
+# Minus the log prior of each fault, with the price of the unknowns that it adds.
+FAULT_COSTS = {
+    Kind.WRONG_SURVEY: 4.5,
+    Kind.MOVE: 2.0,
+    Kind.HOTSPOT: 3.0,
+    Kind.BAD_DEVICE: 5.0,
+    Kind.BAD_REFERENCE: 3.0,
+}
+# Each moment at which faults begin or end is one more unknown. APs that move at once share it.
+MOMENT_COST = 1.0
+# Two swapped rows are one mistake, and add no unknown.
+SWAP_COST = 5.0
+# Hardly anyone surveys a hotspot.
+CARRIED_ANCHOR_COST = 8.0
+# After two wrong surveys, more are little surprise: they have a common cause.
+FURTHER_SURVEY_REBATE = 3.5
+# An AP that adds metres to every range. For an anchor, a wrong survey is likelier.
+OFFSET_COST, ANCHOR_OFFSET_COST = 3.0, 6.0
+# A fault that shifts its AP no further than walls can explains nothing.
+IDLE_COST = 30.0
+# A void range pays the entropy of a sound one, plus this. Fitted ranges cost about 0.7 under it.
+VOID_MARGIN = -0.1
+# What a void reference pose pays, and the motion of a void node, in units of a range's cost.
+VOID_REFERENCE_COST, VOID_MOTION_COST = 2.5, 3.0
+# A reflection seldom adds more than this share of the distance, and hardly ever all of it again.
+USUAL_DETOUR, DETOUR_SOFTENING_M, MAX_DETOUR_COST = 0.5, 1.0, 1.5
+# A fold shortens distances, which turns far ranges into delays. A delay this long pays in full.
+LONG_DELAY_M, LONG_DELAY_COST = 10.0, 0.7
+# Anchors tend to stand around a site. An AP this far outside them pays in full.
+SPRAWL_M, SPRAWL_COST = 10.0, 0.7
+COMPASS = np.exp(2j * np.pi * np.arange(16) / 16)
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """Nodes, weights and noise are frozen, so a hypothesis has one score whatever it meets."""
+
+    landmarks: Landmarks
+    sound: Objective  # with no fault
+    temperature: float
+    free_aps: Mask  # (A,) those that a refinement may move
+    free_devices: Mask  # (D,) those whose offset and slope it may change
+    _objectives: dict[Faults, tuple[Objective, float]] = field(default_factory=dict)
+
+    @property
+    def graph(self) -> FactorGraph:
+        return self.sound.graph
+
+    @property
+    def distinct_m(self) -> float:
+        return DISTINCT_M * self.graph.scale
+
+    @cached_property
+    def void_costs(self) -> Floats:
+        """(N,) what each range pays where a fault explains it away, before its weight."""
+        return _entropy(self.sound.mixture) + VOID_MARGIN
+
+    def objective(self, faults: Faults) -> Objective:
+        """The part of the score that a state can lower."""
+        return self._under(faults)[0]
+
+    def refined(self, guess: Hypothesis, target: float = np.inf) -> Hypothesis:
+        """At its local minimum, with its score. It is given up once the target is out of reach."""
+        objective, constant = self._under(guess.faults)
+        best = minimize(objective, guess.state, 12, 0.03, target - constant)
+        score = best.cost + constant + self._layout_cost(best, guess.faults)
+        return Hypothesis(self.graph.nodes, best.state, guess.faults, score)
+
+    def positions(self, hypothesis: Hypothesis) -> Points:
+        """(A,) where each AP stands now, and NaN for one that is not heard there."""
+        count = self.graph.ap_count
+        heard = self.objective(hypothesis.faults).graph.heard[:count]
+        return np.where(heard, hypothesis.state.ap_positions[:count], np.nan)
+
+    def misfits(self, hypothesis: Hypothesis) -> Floats:
+        """(N,) what each range costs beyond what it would if it were void. A void one has none."""
+        void = self.landmarks.void_ranges(self.graph, hypothesis.faults)
+        at = Evaluation(self.objective(hypothesis.faults), hypothesis.state)
+        costs = self.void_costs.copy()
+        costs[~void] = at.fit.cost + self._range_charges(at)
+        return np.asarray(self.sound.weight * (costs - self.void_costs))
+
+    def part(self, nodes: Mask, free_aps: Mask) -> Scorer:
+        """The local subproblem of these nodes and APs. The devices' calibrations are held."""
+        return Scorer(
+            self.landmarks,
+            self.sound.part(nodes),
+            self.temperature,
+            free_aps,
+            np.zeros_like(self.free_devices),
+        )
+
+    def _under(self, faults: Faults) -> tuple[Objective, float]:
+        """The objective, and the rest of the score that does not depend on the state."""
+        if faults not in self._objectives:
+            if len(self._objectives) > 8:
+                self._objectives.clear()
+            landmarks, sound = self.landmarks, self.sound
+            objective = with_faults(sound, landmarks, faults)
+            aps = objective.graph.heard & self.free_aps[landmarks.ap_of(faults)]
+            free = unknowns(aps, OFFSET + 1, objective.graph.present & self.free_devices, 2)
+            objective = replace(objective, free=free)
+            void_cost = (sound.weight * self.void_costs)[landmarks.void_ranges(self.graph, faults)]
+            before, after = sound.motion, objective.motion
+            links = (before.link_weight != after.link_weight).sum()
+            references = (before.reference_precision != after.reference_precision).sum()
+            track_cost = VOID_MOTION_COST * links + VOID_REFERENCE_COST * references
+            constant = (
+                void_cost.sum() + track_cost / self.temperature + prior_cost(faults, landmarks)
+            )
+            self._objectives[faults] = objective, float(constant)
+        return self._objectives[faults]
+
+    def _layout_cost(self, at: Evaluation, faults: Faults) -> float:
+        """What tells layouts apart, and would only bend one if a descent followed it."""
+        ranges_cost = at.objective.weight @ self._range_charges(at)
+        # A wrong layout contorts a walker's track, and turns are not as alike as range errors are.
+        turns_cost = at.motion.costs[~self.graph.nodes.guided].sum()
+        return float(
+            ranges_cost
+            + turns_cost
+            + self._offset_cost(at)
+            + self._sprawl_cost(at)
+            + self._idle_cost(at.state, faults)
+        )
+
+    def _range_charges(self, at: Evaluation) -> Floats:
+        prediction = at.prediction
+        detours = detour_cost(prediction.error_m, prediction.distance_m, self.graph.scale)
+        garbage = -np.log(GARBAGE_DENSITY_PER_M) - at.fit.cost
+        return np.where(prediction.slope < curve.MIN_SLOPE, garbage, detours)
+
+    def _offset_cost(self, at: Evaluation) -> float:
+        """An offset of metres is a fault with one price, in place of what the prior charges."""
+        offset_m = at.state.aps[:, OFFSET]
+        price = np.where(at.objective.priors.given, ANCHOR_OFFSET_COST, OFFSET_COST)
+        return float((price - offset_costs(offset_m))[abs(offset_m) > self.distinct_m].sum())
+
+    def _sprawl_cost(self, at: Evaluation) -> float:
+        surveys = self.landmarks.given[np.isfinite(self.landmarks.given)]
+        if len(surveys) < 3:
+            return 0.0
+        axes = COMPASS * np.exp(-1j * np.angle(self._survey_axis))
+        count = self.graph.ap_count
+        positions = at.state.ap_positions[:count][at.objective.graph.heard[:count]]
+        edge_m = (surveys[:, None] * axes).real.max(axis=0)
+        outside_m = ((positions[:, None] * axes).real - edge_m).max(axis=1)
+        return float(SPRAWL_COST * (outside_m / (SPRAWL_M * self.graph.scale)).clip(0, 1).sum())
+
+    @cached_property
+    def _survey_axis(self) -> complex:
+        surveys = self.landmarks.given[np.isfinite(self.landmarks.given)]
+        return complex(np.sqrt(((surveys - surveys.mean()) ** 2).sum()))
+
+    def _idle_cost(self, state: State, faults: Faults) -> float:
+        landmarks, positions, shifts_m = self.landmarks, state.ap_positions, []
+        heard, surveyed = self.objective(faults).graph.heard, landmarks.surveyed(faults)
+        for fault in faults.of(Kind.WRONG_SURVEY):
+            ap = landmarks.index[fault.subject]
+            if heard[surveyed[ap]]:
+                shifts_m.append(abs(positions[surveyed[ap]] - landmarks.given[ap]))
+        owner = landmarks.ap_of(faults)
+        for before in range(self.graph.ap_count, len(owner)):
+            after = next_epoch(owner, before)
+            if heard[before] and heard[after]:
+                shifts_m.append(abs(positions[after] - positions[before]))
+        return IDLE_COST * sum(shift_m < self.distinct_m for shift_m in shifts_m)
+
+
+def next_epoch(owner: Ints, landmark: int) -> int:
+    """The landmark that an AP became when it left this one."""
+    again = landmark + 1 < len(owner) and owner[landmark + 1] == owner[landmark]
+    return landmark + 1 if again else int(owner[landmark])
+
+
+def with_faults(sound: Objective, landmarks: Landmarks, faults: Faults) -> Objective:
+    """The ranges tied to their landmarks, and whatever is void left out."""
+    graph = sound.graph
+    nodes, references = (
+        landmarks.void_nodes(graph, faults, kind) for kind in (Kind.BAD_DEVICE, Kind.BAD_REFERENCE)
+    )
+    objective = replace(
+        sound,
+        graph=landmarks.assigned(graph, faults),
+        motion=sound.motion.without(nodes, references),
+        priors=landmarks.priors(faults),
+    )
+    void = landmarks.void_ranges(graph, faults)
+    return objective.with_ranges(~void) if void.any() else objective
+
+
+def prior_cost(faults: Faults, landmarks: Landmarks) -> float:
+    carried = (landmarks.known[landmarks.index[f.subject]] for f in faults.of(Kind.HOTSPOT))
+    anchors_cost = CARRIED_ANCHOR_COST * sum(bool(ap.survey) for ap in carried)
+    moments = {fault.first_id for fault in faults if fault.first_id}
+    moments |= {fault.end_id for fault in faults if not fault.lasts}
+    own = (SWAP_COST / 2 if fault.swapped_with else FAULT_COSTS[fault.kind] for fault in faults)
+    further = max(sum(not fault.swapped_with for fault in faults.of(Kind.WRONG_SURVEY)) - 2, 0)
+    return sum(own) + anchors_cost + MOMENT_COST * len(moments) - FURTHER_SURVEY_REBATE * further
+
+
+def detour_cost(error_m: Floats, distance_m: Floats, scale: float) -> Floats:
+    """What the error model forgives too easily: long delays, above all right next to an AP."""
+    share = error_m / (distance_m + DETOUR_SOFTENING_M * scale)
+    length_cost = LONG_DELAY_COST * (error_m / (LONG_DELAY_M * scale)).clip(0, 1)
+    return np.asarray(MAX_DETOUR_COST * (share - USUAL_DETOUR).clip(0, 1) + length_cost)
+
+
+def _entropy(mixture: Mixture) -> Floats:
+    """Each range's expected cost, from one deviation on each side of each component's mean."""
+    sigma_m = np.sqrt(mixture.variance_m2)
+    costs = (
+        share * MixtureFit.of(mixture, mean_m + side * deviation_m).cost
+        for share, mean_m, deviation_m in zip(mixture.share, mixture.mean_m, sigma_m)
+        for side in (-1, 1)
+    )
+    return np.asarray(sum(costs) / 2)

@@ -1,1 +1,0 @@
-"""Keeping a map right: moved APs, wrong surveys, bad devices and wrong reference poses."""
