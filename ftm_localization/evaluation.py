@@ -13,34 +13,10 @@ from ftm_localization.errors import FtmError
 from ftm_localization.model.advice import SIGMAS_95
 from ftm_localization.model.ap_map import AccessPoint, ApMap, ApStatus
 from ftm_localization.model.arrays import Floats
+from ftm_localization.model.geometry import Similarity
 from ftm_localization.model.pose import Pose, PoseSeries
 
 Figures = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Alignment:
-    """A rotation and shift from the map's frame to the truth's, as complex numbers."""
-
-    turn: complex = 1.0
-    shift: complex = 0.0
-
-    def __call__(self, points: Floats) -> Floats:
-        moved = self.turn * (points @ [1, 1j]) + self.shift
-        return np.stack([moved.real, moved.imag], axis=-1)
-
-    def inverse(self) -> Alignment:
-        return Alignment(1 / self.turn, -self.shift / self.turn)
-
-    @classmethod
-    def between(cls, ap_map: ApMap, truth: ApMap) -> Alignment:
-        """The best rigid fit of the APs, for a map that was learned with no anchors."""
-        pairs = _paired(ap_map, truth)
-        if len(pairs) < 2:
-            raise FtmError("aligning needs at least two APs that the map and the truth both place")
-        found, true = (np.array([(a.position, b.position) for a, b in pairs]) @ [1, 1j]).T
-        turn = np.exp(1j * np.angle(np.vdot(found - found.mean(), true - true.mean())))
-        return cls(turn, true.mean() - turn * found.mean())
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +35,7 @@ class Comparison:
 
     true_aps: ApMap
     true_tracks: Mapping[str, PoseSeries]
-    alignment: Alignment
+    onto_map: Similarity  # from the frame of the truth
     ap_error_m: dict[str, float]
     ap_sigmas: Floats
     unplaced: int  # true APs with no position in the map, and so with no error
@@ -74,17 +50,17 @@ class Comparison:
         true_tracks: Mapping[str, PoseSeries],
         align: bool = False,
     ) -> Comparison:
-        alignment = Alignment.between(ap_map, true_aps) if align else Alignment()
-        aps, offset_m = _ap_offsets(ap_map, true_aps, alignment)
+        onto_map = _alignment(ap_map, true_aps) if align else Similarity()
+        aps, offset_m = _ap_offsets(ap_map, true_aps, onto_map)
         covariance = np.reshape([ap.covariance or (np.nan,) * 3 for ap in aps], (-1, 3))
         return cls(
             true_aps,
             true_tracks,
-            alignment,
+            onto_map,
             dict(zip((ap.bssid for ap in aps), np.hypot(*offset_m.T).tolist())),
             _sigmas(offset_m, covariance),
             len(true_aps.access_points) - len(_paired(ap_map, true_aps)),
-            _track_errors(tracks, true_tracks, alignment),
+            _track_errors(tracks, true_tracks, onto_map),
         )
 
     @property
@@ -103,14 +79,13 @@ class Comparison:
 
     def in_map_frame(self) -> tuple[ApMap, dict[str, PoseSeries]]:
         """The true APs and tracks, to draw beside the map."""
-        onto_map = self.alignment.inverse()
         aps = tuple(
-            replace(ap, position=tuple(onto_map(np.array(ap.position))))
+            replace(ap, position=tuple(_moved(self.onto_map, np.array(ap.position))))
             for ap in self.true_aps.access_points
             if ap.position
         )
         return ApMap(aps), {
-            device: replace(track, pose=onto_map(track.pose[:, :2]))
+            device: replace(track, pose=_moved(self.onto_map, track.pose[:, :2]))
             for device, track in self.true_tracks.items()
         }
 
@@ -185,17 +160,31 @@ def summary(error_m: Floats) -> str:
     return _worded(_statistics(error_m) or {}, "{:.2f} m")
 
 
+def _alignment(ap_map: ApMap, truth: ApMap) -> Similarity:
+    """The best rigid fit of the true APs onto a map that was learned with no anchors."""
+    pairs = _paired(ap_map, truth)
+    if len(pairs) < 2:
+        raise FtmError("aligning needs at least two APs that the map and the truth both place")
+    found, true = (np.array([(a.position, b.position) for a, b in pairs]) @ [1, 1j]).T
+    return Similarity.fitted(true, found)
+
+
+def _moved(motion: Similarity, places: Floats) -> Floats:
+    moved = motion(np.asarray(places @ [1, 1j], complex))
+    return np.stack([moved.real, moved.imag], axis=-1)
+
+
 def _ap_offsets(
-    ap_map: ApMap, truth: ApMap, alignment: Alignment
+    ap_map: ApMap, truth: ApMap, onto_map: Similarity
 ) -> tuple[list[AccessPoint], Floats]:
     """The learned APs, and the way from each to its true place, in the map's frame."""
     pairs = [(ap, true) for ap, true in _paired(ap_map, truth) if ap.status != ApStatus.ANCHOR]
     places = np.array([(ap.position, true.position) for ap, true in pairs]).reshape(-1, 2, 2)
-    return [ap for ap, _ in pairs], alignment.inverse()(places[:, 1]) - places[:, 0]
+    return [ap for ap, _ in pairs], _moved(onto_map, places[:, 1]) - places[:, 0]
 
 
 def _track_errors(
-    tracks: Mapping[str, PoseSeries], truth: Mapping[str, PoseSeries], alignment: Alignment
+    tracks: Mapping[str, PoseSeries], truth: Mapping[str, PoseSeries], onto_map: Similarity
 ) -> dict[str, TrackErrors]:
     if len(tracks) == len(truth) == 1:
         truth = dict(zip(tracks, truth.values()))
@@ -204,11 +193,11 @@ def _track_errors(
         if device not in truth or not len(truth[device].stamp_s):
             continue
         true, stamp_s = truth[device], track.stamp_s
-        offset_m = alignment.inverse()(positions_at(true, stamp_s)) - track.pose[:, :2]
+        offset_m = _moved(onto_map, positions_at(true, stamp_s)) - track.pose[:, :2]
         error_m = np.hypot(*offset_m.T)
         # Headings are interpolated as unit vectors, which do not wrap round.
         true_heading = np.interp(stamp_s, true.stamp_s, np.exp(1j * true.pose[:, 2]))
-        turn = alignment.turn * np.exp(1j * track.pose[:, 2]) * true_heading.conj()
+        turn = np.exp(1j * track.pose[:, 2]) * onto_map.turned(true_heading).conj()
         unknown = np.full((len(stamp_s), 3), np.nan)
         sigmas = _sigmas(offset_m, unknown if track.covariance is None else track.covariance)
         known = (stamp_s >= true.stamp_s[0]) & (stamp_s <= true.stamp_s[-1]) & np.isfinite(error_m)

@@ -31,7 +31,7 @@ def test_alignment_turns_and_shifts_map_and_track_alike():
     track = PoseSeries(np.array([5.0]), np.array([[100.0, 5, 0]]))
     comparison = Comparison.of(turned, {"x": track}, TRUTH, {"x": WALK}, align=True)
     assert max(*comparison.ap_error_m.values(), *comparison.pose_error_m) < 1e-9
-    assert comparison.alignment.inverse()(np.array([10, 0])) == pytest.approx((100, 10))
+    assert comparison.in_map_frame()[0].by_bssid["b"].position == pytest.approx((100, 10))
 
 
 def test_alignment_hides_neither_a_mirror_image_nor_a_wrong_scale():
