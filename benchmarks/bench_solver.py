@@ -17,13 +17,14 @@ import numpy as np
 
 from benchmarks import cases
 from ftm_localization.evaluation import ap_errors
+from ftm_localization.learning.faults import Faults
 from ftm_localization.learning.graph.building import graph_of
 from ftm_localization.learning.graph.factor_graph import FactorGraph
 from ftm_localization.learning.graph.noise import Noise
 from ftm_localization.learning.graph.objective import Objective, minimize
 from ftm_localization.learning.learner import Learner
 from ftm_localization.learning.search.hypothesis import Hypothesis
-from ftm_localization.learning.search.landmarks import as_points
+from ftm_localization.learning.search.landmarks import Landmarks, as_points
 from ftm_localization.learning.search.placement import retraced
 from ftm_localization.learning.search.refinement import FINE, at_resolution, refined, resampled
 from ftm_localization.learning.search.starts import blank_state

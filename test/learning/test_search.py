@@ -1,0 +1,124 @@
+"""The score, the pool and the loop, on their own."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.site_faults import edited, mistyped
+
+from ftm_localization.learning.faults import Fault, Faults, Kind
+from ftm_localization.learning.graph.building import graph_of
+from ftm_localization.learning.learner import Learner
+from ftm_localization.learning.search.inference import infer
+from ftm_localization.learning.search.landmarks import Landmarks
+from ftm_localization.learning.search.loop import Search
+from ftm_localization.learning.search.placement import retraced
+from ftm_localization.learning.search.pool import Pool
+from ftm_localization.learning.settings import LearnerSettings
+from ftm_localization.model.ap_map import ApMap, anchor
+from ftm_localization.model.bssid import bssid_number, bssid_text
+from ftm_localization.pipeline import learn
+from ftm_localization.simulation.radio import Radio
+from ftm_localization.simulation.run import simulate
+from ftm_localization.simulation.site import make_site
+
+SITE = make_site("hall", aps=7, anchors=5)
+ANCHOR, UNKNOWN = SITE.anchors.access_points[0], SITE.unknown[0]
+RELEASED = Faults().plus(Fault(Kind.WRONG_SURVEY, ANCHOR.bssid))
+
+
+@pytest.fixture(scope="module")
+def walk():
+    return simulate(SITE, duration_s=160, radio=Radio(clutter=0.3)).scans
+
+
+def searched(scans, anchors):
+    learner = Learner(LearnerSettings(), anchors)
+    for scan in scans:
+        learner.add(scan)
+    evidence = learner.snapshot(final=True).evidence
+    graph = graph_of(evidence, 0j)
+    landmarks = Landmarks(evidence, anchors.by_bssid, 0j, graph.scale)
+    return infer(graph, landmarks, Faults(), LearnerSettings(), None, True).pool
+
+
+@pytest.fixture(scope="module")
+def pool(walk):
+    return searched(walk, SITE.anchors)
+
+
+def displaced(pool):
+    """The leader with one AP across the site, and a track to suit. It is not refined."""
+    scorer, leader = pool.scorer, pool.leader
+    ap, positions = scorer.landmarks.index[UNKNOWN.bssid], leader.state.ap_positions
+    state = leader.state.with_ap(ap, 2 * positions.mean() - positions[ap] + 10)
+    return ap, leader.with_state(retraced(scorer.objective(leader.faults), state))
+
+
+def test_a_comparison_is_antisymmetric_whichever_comes_first(pool):
+    hotspot = Faults().plus(Fault(Kind.HOTSPOT, UNKNOWN.bssid))
+    one, other = pool.leader, pool.leader.with_faults(hotspot)
+
+    def lead(first, second):
+        scorer = replace(pool.scorer, _objectives={})
+        first_score = scorer.refined(first).score
+        return scorer.refined(second).score - first_score
+
+    assert lead(one, other) > 5
+    assert lead(one, other) == -lead(other, one)
+
+
+def test_a_fault_that_explains_nothing_only_costs(pool):
+    idle = pool.scorer.refined(pool.leader.with_faults(RELEASED))
+    assert idle.score > pool.leader.score + 4
+
+
+def test_a_wrong_survey_leads_the_pool_and_is_placed(walk):
+    pool = searched(walk, mistyped(SITE.anchors, ANCHOR, (0, 10)))
+    assert pool.leader.faults == RELEASED
+    found = pool.positions[0, pool.scorer.landmarks.index[ANCHOR.bssid]]
+    assert abs(found - complex(*ANCHOR.position)) < 1.5
+
+
+def test_the_pool_merges_duplicates_and_gives_max_marginals_in_any_order(pool):
+    ap, elsewhere = displaced(pool)
+    leader = pool.leader
+    members = [leader, replace(leader, score=leader.score + 0.5)]
+    members.append(replace(elsewhere, score=leader.score + 2))
+    for first, *rest in (members, members[::-1]):
+        own = Pool(pool.scorer, first)
+        for member in rest:
+            own.add(member)
+        assert own.members == [leader, members[2]]
+        position, gap = own.rivals()
+        assert (position[ap], gap[ap]) == (elsewhere.state.ap_positions[ap], pytest.approx(2))
+        assert np.isinf(np.delete(gap, ap)).all()
+
+
+def test_the_loop_recovers_from_a_wrong_start_and_keeps_to_its_budget(pool):
+    _, elsewhere = displaced(pool)
+    starved, search = (Search(pool.scorer, elsewhere) for _ in range(2))
+    assert starved.run(lambda _: True, budget=3) and starved.work < 10
+    assert not search.run(lambda _: True, budget=1000)
+    assert abs(search.pool.positions[0] - pool.positions[0]).max() < 1
+
+
+def test_the_map_depends_neither_on_the_order_of_the_aps_nor_on_the_frame(walk):
+    def renamed(bssid):
+        return bssid_text(bssid_number(bssid) ^ 0xFF)
+
+    def reordered(ranges):
+        ranges["bssid"] ^= np.uint64(0xFF)
+        return ranges[np.lexsort((ranges["bssid"], ranges["stamp_s"]))]
+
+    def moved(position):
+        return complex(*position) * np.exp(2j) + complex(-300, 170)
+
+    anchors = [
+        anchor(renamed(ap.bssid), moved(ap.position).real, moved(ap.position).imag, ap.z)
+        for ap in SITE.anchors.access_points[::-1]
+    ]
+    other = learn(edited(walk, reordered), ApMap(tuple(anchors))).by_bssid
+    for ap in learn(walk, SITE.anchors).access_points:
+        assert other[renamed(ap.bssid)].status == ap.status
+        assert abs(complex(*other[renamed(ap.bssid)].position) - moved(ap.position)) < 0.25
