@@ -104,7 +104,7 @@ def test_wild_numbers_pass_through_and_a_misspelt_parameter_is_named(graph):
     got_mm = [1000 * scan.ranges[0].range_m for scan in scans]
     assert got_mm == pytest.approx(wild_mm, nan_ok=True)
     assert "device_hieght: is device_height meant?" in driver.output
-    assert "anchors" not in driver.output
+    assert "unknown, and ignored: anchors" in driver.output
 
 
 def test_a_log_piped_in_waits_for_its_subscriber(graph):

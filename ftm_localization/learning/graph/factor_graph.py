@@ -38,7 +38,7 @@ class Nodes:
     def interpolated(self, other: Nodes, track: Points) -> tuple[Points, Mask]:
         """Carry a track over from other nodes, even of an earlier solve. Also where it reaches."""
         after = np.searchsorted(other._order, self._order)
-        sides = [(after - 1).clip(0), after.clip(max=len(track) - 1)]
+        sides = np.array([after - 1, after]).clip(0, len(track) - 1)
         gap_s = abs(other.stamp_s[sides] - self.stamp_s)
         usable = (other.run[sides] == self.run) & (other.has_odometry[sides] == self.has_odometry)
         usable &= gap_s < MAX_LINK_S

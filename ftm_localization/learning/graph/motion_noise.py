@@ -16,9 +16,9 @@ from ftm_localization.learning.graph.objective import MIN_DAMPING, Objective, mi
 from ftm_localization.learning.graph.state import State
 from ftm_localization.model.arrays import Floats
 
-# Deviations change in steps of this factor, from a little better than configured. Odometry may be
+# Deviations change in steps of this factor. Odometry may be anything from as configured to
 # useless, but reference poses that stray by more than the last factor are a fault and not noise.
-STEP, MAX_STEPS, MIN_SCALE, MAX_SCALES = 2.0, 5, 0.3, (100.0, 100.0, 3.0)
+STEP, MAX_STEPS, MIN_SCALES, MAX_SCALES = 2.0, 5, (1.0, 1.0, 0.3), (100.0, 100.0, 3.0)
 # The prior on the logarithm of each factor.
 LOG_SIGMA = 1.5
 
@@ -44,7 +44,7 @@ def with_motion_noise(
                     break
                 scale = noise.motion_scale.copy()
                 scale[walking, column] = (factor * scale[walking, column]).clip(
-                    MIN_SCALE, MAX_SCALES[column]
+                    MIN_SCALES[column], MAX_SCALES[column]
                 )
                 trial = replace(noise, motion_scale=scale)
                 costs = _costs(objective_for(trial), state, trial)

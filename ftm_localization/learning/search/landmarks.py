@@ -74,6 +74,8 @@ class Landmarks:
         position, sigma_m, z_m = (
             np.append(values, np.nan)[source] for values in (self.given, self._sigma_m, self._z_m)
         )
+        # Of two swapped surveys, the heights may have been swapped too, or not.
+        z_m[source != self.ap_of(faults)] = np.nan
         usual_m, usual_sigma_m = self._usual_z
         return Priors(
             position=position,

@@ -24,6 +24,8 @@ from ftm_localization.model.arrays import Floats
 FINE, COARSE = (1.3, 8.0), (2.5, 20.0)
 # A device with less of the evidence cannot sway a layout, so the search holds its calibration.
 MIN_DEVICE_SHARE = 0.05
+# Even the smoothest readings of a device scatter this much only if they are not ranges at all.
+MAX_SCATTER_M = 2.5
 # The noise has settled once no share of its mixture changes by this much.
 SETTLED_SHARE = 0.05
 
@@ -76,7 +78,11 @@ def frozen_scorer(
         / objective.weight.sum()
     )
     sound, every_ap = replace(objective, graph=graph), np.ones(graph.ap_count, bool)
-    return Scorer(landmarks, sound, noise.temperature, every_ap, share > MIN_DEVICE_SHARE)
+    erratic = noise.smooth_m > MAX_SCATTER_M
+    scorer = Scorer(
+        landmarks, sound, noise.temperature, every_ap, share > MIN_DEVICE_SHARE, erratic
+    )
+    return scorer.calibrated(Hypothesis(graph.nodes, state, faults))
 
 
 def refined(

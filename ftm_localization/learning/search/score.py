@@ -43,6 +43,8 @@ OFFSET_COST, ANCHOR_OFFSET_COST = 3.0, 6.0
 IDLE_COST = 30.0
 # A void range pays the entropy of a sound one, plus this. Fitted ranges cost about 0.7 under it.
 VOID_MARGIN = -0.1
+# A range that costs this much more than a void one is a glitch.
+GLITCH_MISFIT = 3.0
 # What a void reference pose pays, and the motion of a void node, in units of a range's cost.
 VOID_REFERENCE_COST, VOID_MOTION_COST = 2.5, 3.0
 # A reflection seldom adds more than this share of the distance, and hardly ever all of it again.
@@ -63,6 +65,8 @@ class Scorer:
     temperature: float
     free_aps: Mask  # (A,) those that a refinement may move
     free_devices: Mask  # (D,) those whose offset and slope it may change
+    erratic_devices: Mask  # (D,) those whose readings scatter more than any radio's
+    glitch_cost: float = 0.0  # for each range, which a hotspot pays like any other AP
     _objectives: dict[Faults, tuple[Objective, float]] = field(default_factory=dict)
 
     @property
@@ -105,13 +109,17 @@ class Scorer:
 
     def part(self, nodes: Mask, free_aps: Mask) -> Scorer:
         """The local subproblem of these nodes and APs. The devices' calibrations are held."""
-        return Scorer(
-            self.landmarks,
-            self.sound.part(nodes),
-            self.temperature,
-            free_aps,
-            np.zeros_like(self.free_devices),
-        )
+        held = np.zeros_like(self.free_devices)
+        part = self.sound.part(nodes)
+        return replace(self, sound=part, free_aps=free_aps, free_devices=held, _objectives={})
+
+    def calibrated(self, hypothesis: Hypothesis) -> Scorer:
+        """Allowing for the glitches that the typical AP has under this hypothesis."""
+        ap, heard, weight = self.graph.ranges.ap, self.graph.heard, self.sound.weight
+        misfits = self.misfits(hypothesis)
+        glitches = np.where(misfits > GLITCH_MISFIT * weight, misfits, 0.0)
+        total, count = (np.bincount(ap, each, len(heard))[heard] for each in (glitches, weight))
+        return replace(self, glitch_cost=float(np.median(total / count)), _objectives={})
 
     def _under(self, faults: Faults) -> tuple[Objective, float]:
         """The objective, and the rest of the score that does not depend on the state."""
@@ -123,7 +131,11 @@ class Scorer:
             aps = objective.graph.heard & self.free_aps[landmarks.ap_of(faults)]
             free = unknowns(aps, OFFSET + 1, objective.graph.present & self.free_devices, 2)
             objective = replace(objective, free=free)
-            void_cost = (sound.weight * self.void_costs)[landmarks.void_ranges(self.graph, faults)]
+            void = landmarks.void_ranges(self.graph, faults)
+            carried = ~landmarks.void_nodes(self.graph, faults, Kind.BAD_DEVICE)[
+                self.graph.ranges.node
+            ]
+            void_cost = (sound.weight * (self.void_costs + carried * self.glitch_cost))[void]
             before, after = sound.motion, objective.motion
             links = (before.link_weight != after.link_weight).sum()
             references = (before.reference_precision != after.reference_precision).sum()
@@ -151,7 +163,8 @@ class Scorer:
         prediction = at.prediction
         detours = detour_cost(prediction.error_m, prediction.distance_m, self.graph.scale)
         garbage = -np.log(GARBAGE_DENSITY_PER_M) - at.fit.cost
-        return np.where(prediction.slope < curve.MIN_SLOPE, garbage, detours)
+        erratic = self.erratic_devices[at.objective.graph.ranges.device]
+        return np.where(erratic | (prediction.slope < curve.MIN_SLOPE), garbage, detours)
 
     def _offset_cost(self, at: Evaluation) -> float:
         """An offset of metres is a fault with one price, in place of what the prior charges."""
@@ -215,11 +228,19 @@ def with_faults(sound: Objective, landmarks: Landmarks, faults: Faults) -> Objec
 def prior_cost(faults: Faults, landmarks: Landmarks) -> float:
     carried = (landmarks.known[landmarks.index[f.subject]] for f in faults.of(Kind.HOTSPOT))
     anchors_cost = CARRIED_ANCHOR_COST * sum(bool(ap.survey) for ap in carried)
+    # A hotspot that comes to rest has a new position, like an AP that was moved.
+    rests_cost = FAULT_COSTS[Kind.MOVE] * sum(not fault.lasts for fault in faults.of(Kind.HOTSPOT))
     moments = {fault.first_id for fault in faults if fault.first_id}
     moments |= {fault.end_id for fault in faults if not fault.lasts}
     own = (SWAP_COST / 2 if fault.swapped_with else FAULT_COSTS[fault.kind] for fault in faults)
     further = max(sum(not fault.swapped_with for fault in faults.of(Kind.WRONG_SURVEY)) - 2, 0)
-    return sum(own) + anchors_cost + MOMENT_COST * len(moments) - FURTHER_SURVEY_REBATE * further
+    return (
+        sum(own)
+        + anchors_cost
+        + rests_cost
+        + MOMENT_COST * len(moments)
+        - FURTHER_SURVEY_REBATE * further
+    )
 
 
 def detour_cost(error_m: Floats, distance_m: Floats, scale: float) -> Floats:
