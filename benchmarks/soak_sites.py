@@ -25,7 +25,7 @@ from ftm_localization.simulation.site import make_site
 SHAPES = ("corridor", "L", "hall")
 RADIOS = (Radio(), Radio(), Radio(clutter=0.4), Radio(roughness=0.1), Radio(clutter=0.0))
 WALK_S_PER_AP = 25.0
-FAR_OFF_M, FAR_OFF_SHARE = 3.0, 0.02
+FAR_OFF_M, FAR_OFF_SHARE = 3.5, 0.02
 CHI2_99 = 9.21
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -79,7 +79,8 @@ def infer(
         start = _cold_start(full, landmarks, blank, noise)
         leader = _polished(full, landmarks, start, noise, FIRST_NOISE_ROUNDS)
 
-    search = Search(_scorer(full, landmarks, leader), leader.hypothesis)
+    scorer = replace(_scorer(full, landmarks, leader), blamed=None if final else faults)
+    search = Search(scorer, leader.hypothesis)
     start, schedule = search.pool.leader, Schedule.everything(full.ap_count, full.device_count)
     unsearched_id, budget = np.zeros((2, full.ap_count), int), MAX_WORK
     if warm:

@@ -101,6 +101,7 @@ def all_proposals(scorer: Scorer, leader: Hypothesis) -> Iterator[Proposal]:
         if rank < ALWAYS_LEFT_OUT or suspicion[ap] > SUSPICIOUS:
             yield Proposal(ap_faults.leave_one_out, Subject.AP, (ap,))
     yield RESTART
+    yield Proposal(restarts.credulous_restart, rough=False, restarts=True)
     yield Proposal(restarts.anchor_consensus, restarts=True)
     for ap in suspects[: RESTARTS_WITHOUT_AP // len(suspects)]:
         yield Proposal(ap_faults.restart_without, Subject.SITE, (ap,), restarts=True)

@@ -41,6 +41,14 @@ def restart(scorer: Scorer, parent: Hypothesis) -> Iterator[Hypothesis]:
             yield parent.with_state(annealed(objective, state))
 
 
+def credulous_restart(scorer: Scorer, parent: Hypothesis) -> Iterator[Hypothesis]:
+    """The inverse of all wrong surveys at once, as one may only make up for another."""
+    heard, index = scorer.graph.heard, scorer.landmarks.index
+    wrong = [fault for fault in parent.faults.of(Kind.WRONG_SURVEY) if heard[index[fault.subject]]]
+    if wrong:
+        yield from restart(scorer, parent.with_faults(parent.faults.minus(*wrong)))
+
+
 def from_guesses(scorer: Scorer, parent: Hypothesis) -> Iterator[Hypothesis]:
     """From the rough positions that a user has given."""
     landmarks, objective = scorer.landmarks, scorer.objective(parent.faults)

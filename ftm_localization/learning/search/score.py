@@ -16,6 +16,7 @@ from ftm_localization.learning.graph.range_factor import MixtureFit
 from ftm_localization.learning.graph.state import OFFSET, State
 from ftm_localization.learning.search.hypothesis import Hypothesis
 from ftm_localization.learning.search.landmarks import Landmarks
+from ftm_localization.learning.search.revisits import revisit_cost
 from ftm_localization.model.arrays import Floats, Ints, Mask, Points
 from ftm_localization.model.error_model import GARBAGE_DENSITY_PER_M, Mixture
 
@@ -33,6 +34,8 @@ FAULT_COSTS = {
 MOMENT_COST = 1.0
 # Two swapped rows are one mistake, and add no unknown.
 SWAP_COST = 5.0
+# Online, every solve is one more chance of a false alarm, so a survey takes more to overturn.
+REPEATED_LOOK_COST = 6.0
 # Hardly anyone surveys a hotspot.
 CARRIED_ANCHOR_COST = 8.0
 # After two wrong surveys, more are little surprise: they have a common cause.
@@ -67,6 +70,7 @@ class Scorer:
     free_devices: Mask  # (D,) those whose offset and slope it may change
     erratic_devices: Mask  # (D,) those whose readings scatter more than any radio's
     glitch_cost: float = 0.0  # for each range, which a hotspot pays like any other AP
+    blamed: Faults | None = None  # in an online solve, what the last one concluded
     _objectives: dict[Faults, tuple[Objective, float]] = field(default_factory=dict)
 
     @property
@@ -143,12 +147,15 @@ class Scorer:
             constant = (
                 void_cost.sum() + track_cost / self.temperature + prior_cost(faults, landmarks)
             )
+            if self.blamed is not None:
+                new = faults.lasting(Kind.WRONG_SURVEY) - self.blamed.lasting(Kind.WRONG_SURVEY)
+                constant += REPEATED_LOOK_COST * len(new)
             self._objectives[faults] = objective, float(constant)
         return self._objectives[faults]
 
     def _layout_cost(self, at: Evaluation, faults: Faults) -> float:
         """What tells layouts apart, and would only bend one if a descent followed it."""
-        ranges_cost = at.objective.weight @ self._range_charges(at)
+        ranges_cost = at.objective.weight @ self._range_charges(at) + revisit_cost(at)
         # A wrong layout contorts a walker's track, and turns are not as alike as range errors are.
         turns_cost = at.motion.costs[~self.graph.nodes.guided].sum()
         return float(
