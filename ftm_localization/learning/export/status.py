@@ -41,10 +41,13 @@ def solved_aps(
     covariances = uncertainty.ap_covariance[:count] + _spread(pool, positions)
     rivals, gaps = pool.rivals()
     gaps[found.unsettled | (abs(positions - pool.positions[0]) > pool.scorer.distinct_m)] = 0.0
-    for index, before in _unconfirmed_moves(found).items():
-        rivals[index], gaps[index] = best.state.ap_positions[before], 0.0
     place = place_numbers(graph.ranges.ap, best.prediction.from_ap, graph.scale)
     places = np.bincount(graph.ranges.ap[np.unique(place, return_index=True)[1]], minlength=count)
+    # A new wall is likelier than a move that only lengthens ranges, so the old position leads.
+    for index, before in _unconfirmed_moves(found).items():
+        rivals[index], gaps[index] = positions[index], 0.0
+        positions[index], places[index] = best.state.ap_positions[before], places[before]
+        covariances[index] = uncertainty.ap_covariance[before]
     surveyed, wrong = landmarks.surveyed(faults), faults.lasting(Kind.WRONG_SURVEY)
 
     aps = {}

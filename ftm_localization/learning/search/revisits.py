@@ -14,7 +14,7 @@ PASS_GAP_S, CELL_M = 30.0, 2.5
 # Their errors differ in full by this much, and by more where both are delays.
 DIFFERENT_M, DIFFERENT_PER_DELAY = 4.0, 1.2
 # What a pair that differs in full costs, in units of a range's cost, and how much they usually do.
-DIFFERENCE_COST, USUAL_DIFFERENCE = 3.0, 0.2
+DIFFERENCE_COST, USUAL_DIFFERENCE = 1.0, 0.2
 
 
 def revisit_cost(at: Evaluation) -> float:
