@@ -74,8 +74,9 @@ class Experiment:
         walks = steps.all_windows((steps.run_end - steps.run_begin).max())
         windows = objective.windows(parameters, walks, AS_PUBLISHED.paper_nearest_aps)
         position = objective.positions(windows).numpy()[walks >= 0]
+        pose = np.column_stack([position, np.full(len(position), np.nan)])
         return {
-            name: PoseSeries(steps.stamp_s[steps.device == k], position[steps.device == k])
+            name: PoseSeries(steps.stamp_s[steps.device == k], pose[steps.device == k])
             for k, name in enumerate(evidence.devices)
         }
 

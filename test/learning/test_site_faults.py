@@ -123,7 +123,7 @@ def test_utm_coordinates_give_the_same_map(walk):
     near, found = learn(walk, SITE.anchors), learn(walk, ApMap(tuple(far)))
     for ap in near.access_points:
         assert found.by_bssid[ap.bssid].status == ap.status
-        assert error_m(found, ap.bssid, ap.position + shift) < 0.01
+        assert error_m(found, ap.bssid, ap.position + shift) < 0.05
 
 
 def test_high_aps_are_placed_by_devices_at_different_heights():

@@ -8,7 +8,8 @@ from ftm_localization.learning.evidence import Evidence
 
 # A steady range is this close to the one before and the one after, of the same AP.
 STEADY_M = 4.0
-# Nothing real lies this far below zero and also below nearly all of its device's steady ranges.
+# Nothing real lies this far below zero and also stands alone, or lies this far below nearly all of
+# its device's steady ranges.
 MARGIN_M, LOWEST_SHARE = 5.0, 0.02
 
 
@@ -25,5 +26,6 @@ def without_glitches(evidence: Evidence) -> Evidence:
         close = abs(np.diff(range_m[own])) < STEADY_M
         steady_m = range_m[own[1:-1][close[1:] & close[:-1]]]
         lowest_m = np.quantile(steady_m, LOWEST_SHARE) if len(steady_m) else -np.inf
-        glitch[own] &= range_m[own] < lowest_m - MARGIN_M
+        lone = ~(np.append(close, False) | np.append(False, close))
+        glitch[own] &= lone | (range_m[own] < lowest_m - MARGIN_M)
     return evidence.select(ranges=~glitch)
