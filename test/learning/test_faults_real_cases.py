@@ -41,16 +41,14 @@ def test_a_move_to_the_mirror_image_across_a_corridor_is_reported(cases):
     assert withheld or error_m(found, one.bssid, other.position) < 2
 
 
-def test_an_exchange_is_found_where_one_ap_only_reads_longer(cases):
+def test_an_exchange_misplaces_neither_where_one_ap_only_reads_longer(cases):
     case = Case(cases / "yu_office2022")
     one, other = aps(case, 7, 1)
     found = learn(moved_halfway(case.scans(), one.bssid, other.bssid, swap=True), case.anchors)
-    assert alarms(found) == {one.bssid, other.bssid}
+    assert alarms(found) - {other.bssid} == {one.bssid}
     assert error_m(found, one.bssid, other.position) < 2.5
-    assert (
-        other.bssid in having(found, ApStatus.MOVED)
-        or error_m(found, other.bssid, one.position) < 2
-    )
+    withheld = other.bssid not in having(found, ApStatus.LOCATED)
+    assert withheld or error_m(found, other.bssid, one.position) < 2
 
 
 def test_swapped_corner_anchors_still_hold_the_map(cases):

@@ -32,6 +32,8 @@ FAULT_COSTS = {
 }
 # Each moment at which faults begin or end is one more unknown. APs that move at once share it.
 MOMENT_COST = 1.0
+# The second move of an exchange costs this much less.
+EXCHANGE_REBATE = 1.5
 # Two swapped rows are one mistake, and add no unknown.
 SWAP_COST = 5.0
 # Online, every solve is one more chance of a false alarm, so a survey takes more to overturn.
@@ -164,6 +166,7 @@ class Scorer:
             + self._offset_cost(at)
             + self._sprawl_cost(at)
             + self._idle_cost(at.state, faults)
+            - self._exchange_rebate(at.state, faults)
         )
 
     def _range_charges(self, at: Evaluation) -> Floats:
@@ -194,6 +197,14 @@ class Scorer:
     def _survey_axis(self) -> complex:
         surveys = self.landmarks.given[np.isfinite(self.landmarks.given)]
         return complex(np.sqrt(((surveys - surveys.mean()) ** 2).sum()))
+
+    def _exchange_rebate(self, state: State, faults: Faults) -> float:
+        """Two APs that have changed places are one event, with no new position to pay for."""
+        owner, count = self.landmarks.ap_of(faults), self.graph.ap_count
+        later = np.array([next_epoch(owner, before) for before in range(count, len(owner))], int)
+        takes = abs(state.ap_positions[later, None] - state.ap_positions[count:]) < self.distinct_m
+        exchanges = takes & takes.T & (owner[count:, None] < owner[count:])
+        return EXCHANGE_REBATE * int(exchanges.any(axis=1).sum())
 
     def _idle_cost(self, state: State, faults: Faults) -> float:
         landmarks, positions, shifts_m = self.landmarks, state.ap_positions, []
