@@ -29,7 +29,8 @@ def replayed(case: cases.Case, seed: int) -> tuple[int, int, bool]:
     rng, truth = np.random.default_rng(seed), case.truth
     aps = truth.access_points
     draws = [[aps[index] for index in rng.choice(len(aps), 4, replace=False)] for _ in range(3)]
-    anchors = max(draws, key=lambda draw: ConvexHull([ap.position for ap in draw]).volume)
+    hulls = [ConvexHull([ap.position for ap in draw], qhull_options="QJ") for draw in draws]
+    anchors = draws[int(np.argmax([hull.volume for hull in hulls]))]
     errors_m, alarmed = [], False
     for found in maps_online(Learner(LearnerSettings(), ApMap(tuple(anchors))), case.scans()):
         located = having(found, ApStatus.LOCATED)
