@@ -70,9 +70,9 @@ def infer(
     noise = Noise.assumed(full, blank.state, odometry)
     if warm:
         noise = warm.noise.extended(noise)
-        speed_m_s = speeds(full, warm.leader.on(full.nodes).state.track)
-        reached = full.nodes.interpolated(warm.leader.nodes, warm.leader.state.track)[1]
-        fine = at_resolution(full, np.where(reached, speed_m_s, WALK_M_S * full.scale), FINE)
+        track, reached = full.nodes.interpolated(warm.leader.nodes, warm.leader.state.track)
+        speed_m_s = np.where(reached, speeds(full, track), WALK_M_S * full.scale)
+        fine = at_resolution(full, speed_m_s, FINE)
         start = _resumed(fine, landmarks, warm, warm.leader, blank, noise)
         leader = refined(fine, landmarks, start, noise, rounds=1)
     else:
@@ -83,16 +83,17 @@ def infer(
     search = Search(scorer, leader.hypothesis)
     start, schedule = search.pool.leader, Schedule.everything(full.ap_count, full.device_count)
     unsearched_id, budget = np.zeros((2, full.ap_count), int), MAX_WORK
+    rounds = MAX_ROUNDS
     if warm:
         unsearched_id[:, : len(warm.heard)] = warm.unsearched_id
         for rival in warm.rivals:
             search.graft(_resumed(search.scorer.graph, landmarks, warm, rival, blank, noise), start)
     if warm and not final:
         schedule = Schedule.of(search.pool, unsearched_id, warm.unrestarted_id)
-        budget = MAX_ONLINE_WORK
+        budget, rounds = MAX_ONLINE_WORK, 1
 
     left = search.run(schedule.is_due, budget)
-    for _ in range(MAX_ROUNDS - 1 if budget == MAX_WORK else 0):
+    for _ in range(rounds - 1):
         pool = search.pool
         if same_mode(pool.scorer, start, pool.leader) or left:
             break

@@ -15,6 +15,7 @@ import numpy as np
 from ftm_localization.learning.evidence import Evidence
 from ftm_localization.learning.faults import Faults, Kind
 from ftm_localization.learning.graph.factor_graph import FactorGraph
+from ftm_localization.learning.graph.motion_factor import Motion
 from ftm_localization.learning.graph.priors import Priors
 from ftm_localization.model.ap_map import AccessPoint, ApStatus
 from ftm_localization.model.arrays import Ints, Mask, Points
@@ -101,6 +102,11 @@ class Landmarks:
         for fault in faults.of(Kind.HOTSPOT):
             void |= (ranges.ap == self.index[fault.subject]) & fault.covers(ranges.keyframe_id)
         return np.asarray(void)
+
+    def without_void(self, motion: Motion, graph: FactorGraph, faults: Faults) -> Motion:
+        """The motion factors, less those of bad devices and the bad reference poses."""
+        nodes = self.void_nodes(graph, faults, Kind.BAD_DEVICE)
+        return motion.without(nodes, self.void_nodes(graph, faults, Kind.BAD_REFERENCE))
 
     def void_nodes(self, graph: FactorGraph, faults: Faults, kind: Kind) -> Mask:
         """The nodes at which a device has this kind of fault."""

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from ftm_localization.learning.faults import Faults, Kind
+from ftm_localization.learning.faults import Faults
 from ftm_localization.learning.graph.factor_graph import FactorGraph
 from ftm_localization.learning.graph.motion_factor import speeds
 from ftm_localization.learning.graph.motion_noise import with_motion_noise
@@ -118,7 +118,4 @@ def _objective(
 ) -> Objective:
     priors = landmarks.priors(faults)
     objective = Objective.of(graph, state, noise, priors, speeds(graph, state.track))
-    nodes, references = (
-        landmarks.void_nodes(graph, faults, kind) for kind in (Kind.BAD_DEVICE, Kind.BAD_REFERENCE)
-    )
-    return replace(objective, motion=objective.motion.without(nodes, references))
+    return replace(objective, motion=landmarks.without_void(objective.motion, graph, faults))

@@ -230,13 +230,10 @@ def next_epoch(owner: Ints, landmark: int) -> int:
 def with_faults(sound: Objective, landmarks: Landmarks, faults: Faults) -> Objective:
     """The ranges tied to their landmarks, and whatever is void left out."""
     graph = sound.graph
-    nodes, references = (
-        landmarks.void_nodes(graph, faults, kind) for kind in (Kind.BAD_DEVICE, Kind.BAD_REFERENCE)
-    )
     objective = replace(
         sound,
         graph=landmarks.assigned(graph, faults),
-        motion=sound.motion.without(nodes, references),
+        motion=landmarks.without_void(sound.motion, graph, faults),
         priors=landmarks.priors(faults),
     )
     void = landmarks.void_ranges(graph, faults)
