@@ -30,10 +30,17 @@ class Mixture:
 
     def densities(self, error_m: Floats) -> Floats:
         """Each component's part of the density at the errors, (K, N), without the garbage floor."""
-        exponent = -0.5 * (error_m - self.mean_m) ** 2 / self.variance_m2
-        scale = self.share / np.sqrt(2 * np.pi * self.variance_m2)
+        exponent = -0.5 * (error_m - self.mean_m) ** 2 * self.precision
         # The floor keeps exp clear of subnormal numbers, which are slow.
-        return np.asarray(scale * np.exp(np.maximum(exponent, -50.0)))
+        return np.asarray(self._peak * np.exp(np.maximum(exponent, -50.0)))
+
+    @cached_property
+    def precision(self) -> Floats:
+        return 1 / self.variance_m2
+
+    @cached_property
+    def _peak(self) -> Floats:
+        return np.asarray(self.share / np.sqrt(2 * np.pi * self.variance_m2))
 
     def widened(self, factor: float) -> Mixture:
         """With this many times the direct-path noise."""

@@ -8,12 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ftm_localization.learning.faults import Faults
-from ftm_localization.learning.graph import curve, normal_equations
+from ftm_localization.learning.graph import curve, normal_equations, sparsity
 from ftm_localization.learning.graph.building import graph_of
 from ftm_localization.learning.graph.error_fit import ErrorFit
 from ftm_localization.learning.graph.noise import Noise
-from ftm_localization.learning.graph.objective import SCALE_SIGMA, Evaluation, Objective
+from ftm_localization.learning.graph.objective import Evaluation, Objective
 from ftm_localization.learning.graph.range_factor import SOFTENING_M2, MixtureFit
+from ftm_localization.learning.graph.scale_factor import SCALE_SIGMA
 from ftm_localization.learning.graph.scatter import local_scatter
 from ftm_localization.learning.graph.state import State
 from ftm_localization.learning.learner import Learner
@@ -81,14 +82,15 @@ def dense_band(band):
     return lower + np.tril(lower, -1).T
 
 
-def dense_rows(rows, track_size, shared_size):
-    jacobian, index = (
-        np.zeros((len(rows.node), track_size + shared_size)),
-        np.arange(len(rows.node)),
-    )
-    jacobian[index[:, None], 4 * rows.node[:, None] + np.arange(4)] = rows.by_node
-    np.add.at(jacobian, (index[:, None], track_size + rows.column), rows.by_shared)
-    return jacobian
+def dense_rows(at, rows):
+    """The Jacobian over the track and the shared unknowns, with the residual as its last column."""
+    track_size, matrices = 2 * at.state.track.size, []
+    for (node, column), values in zip(at.objective.factors, rows):
+        matrix = np.zeros((len(node), track_size + len(at.state.shared) + 1))
+        columns = [*(4 * node + np.arange(4)[:, None]), *(track_size + column), 0 * node - 1]
+        matrix[np.arange(len(node)), columns] = values
+        matrices.append(matrix)
+    return np.vstack(matrices)
 
 
 @pytest.mark.paper
@@ -98,20 +100,20 @@ def test_the_measurements_jacobians_match_automatic_differentiation(seed):
 
     at = random_evaluation(seed)
     flat, split = unknowns_of(torch, at.state)
-    graph, has_odometry = at.objective.graph, at.objective.odometry_nodes
+    graph, has_odometry = at.objective.graph, at.objective.graph.driven
 
     def measured(values):
         track, aps, devices = split(values)
         scale = track[has_odometry, 1].abs() - devices[graph.nodes.device[has_odometry], 4]
-        return torch.cat([predicted_ranges(torch, graph.ranges, track, aps, devices), scale])
+        return torch.cat(
+            [predicted_ranges(torch, graph.ranges, track, aps, devices), scale / SCALE_SIGMA]
+        )
 
     expected_m = measured(flat).numpy()[: len(graph.ranges.ap)]
     np.testing.assert_allclose(graph.ranges.raw_m - at.prediction.error_m, expected_m)
-    order = np.argsort(np.append(graph.ranges.node, has_odometry), kind="stable")
-    automatic = torch.autograd.functional.jacobian(measured, flat).numpy()[order]
-    by_hand = dense_rows(at.rows(), 2 * at.state.track.size, len(at.state.shared))
+    automatic = torch.autograd.functional.jacobian(measured, flat).numpy()
+    by_hand = dense_rows(at, at.rows(curvature=1 / at.objective.weight))[:, :-1]
     np.testing.assert_allclose(by_hand, automatic, atol=1e-9)
-    assert SCALE_SIGMA**-2 in at.rows().curvature
 
 
 @pytest.mark.paper
@@ -127,7 +129,7 @@ def test_the_motion_factors_derivatives_match_automatic_differentiation(seed):
         reference_precision=0 * at.objective.motion.rest_precision,
     )
     chain = type(at.motion)(motion, at.state.track).chain()
-    half, turn = torch.tensor(motion.half_step), torch.tensor(motion.turn)
+    half, turn = torch.tensor(motion.links.half_step), torch.tensor(motion.links.turn)
 
     def cost(values):
         place, velocity = (
@@ -136,10 +138,13 @@ def test_the_motion_factors_derivatives_match_automatic_differentiation(seed):
         )
         terms = (
             (
-                motion.link_weight * motion.position_precision,
+                motion.link_weight * motion.links.position_precision,
                 place[1:] - place[:-1] - half * (velocity[1:] + velocity[:-1]),
             ),
-            (motion.link_weight * motion.velocity_precision, velocity[1:] - turn * velocity[:-1]),
+            (
+                motion.link_weight * motion.links.velocity_precision,
+                velocity[1:] - turn * velocity[:-1],
+            ),
             (motion.rest_precision, velocity),
         )
         return sum(0.5 * torch.tensor(weight) @ (z.real**2 + z.imag**2) for weight, z in terms)
@@ -156,9 +161,7 @@ def test_a_heavily_damped_step_follows_the_slope_of_the_whole_cost(seed):
     """Covers what the checks above leave: the mixture, the heavy tails and the priors."""
     at = random_evaluation(seed)
     mixture = at.objective.mixture
-    precise = type(mixture)(
-        *(np.float64(1) * part.astype(float) for part in vars(mixture).values())
-    )
+    precise = type(mixture)(*(part.astype(float) for part in dataclasses.astuple(mixture)))
     at = Evaluation(dataclasses.replace(at.objective, mixture=precise), at.state)
     slope = -1e14 * np.append(*at.equations(damping=1e14).step())
     for direction in np.random.default_rng(seed).normal(0, 1e-6, (5, len(slope))):
@@ -169,18 +172,18 @@ def test_a_heavily_damped_step_follows_the_slope_of_the_whole_cost(seed):
 
 @pytest.mark.parametrize("chunk_nodes", [1, 5, 1000])
 def test_elimination_by_chunks_gives_the_dense_solution(chunk_nodes, monkeypatch):
-    monkeypatch.setattr(normal_equations, "LONG_CHUNK_NODES", chunk_nodes)
+    monkeypatch.setattr(sparsity, "LONG_CHUNK_NODES", chunk_nodes)
     monkeypatch.setattr(normal_equations, "FADED", 1e-12)
     at = random_evaluation(4, duration_s=40)
     free = np.random.default_rng(0).random(len(at.state.shared)) < 0.8
     at = Evaluation(dataclasses.replace(at.objective, free=free), at.state)
-    rows, chain, size = at.rows(), at.motion.chain(), 2 * at.state.track.size
-    _, curvature, pull = at.objective.priors.at(at.state)
-    jacobian = dense_rows(rows, size, len(free))
-    matrix = jacobian.T @ (rows.curvature[:, None] * jacobian) + 0.01 * np.eye(size + len(free))
+    rows, chain, size = dense_rows(at, at.rows()), at.motion.chain(), 2 * at.state.track.size
+    _, curvature, pull = at.objective.priors.terms.at(at.state)
+    jacobian, residual = rows[:, :-1], rows[:, -1]
+    matrix = jacobian.T @ jacobian + 0.01 * np.eye(size + len(free))
     matrix[:size, :size] += dense_band(chain.band)
     matrix[size:, size:] += np.diag(curvature)
-    right = jacobian.T @ rows.pull + np.append(chain.pull, pull)
+    right = jacobian.T @ residual + np.append(chain.pull, pull)
     moving = np.append(np.ones(size, bool), free)
     expected = np.zeros(len(moving))
     expected[moving] = np.linalg.solve(matrix[np.ix_(moving, moving)], right[moving])

@@ -10,9 +10,10 @@ from typing import TypeVar
 import numpy as np
 
 from ftm_localization.learning.evidence import MAX_LINK_S
+from ftm_localization.learning.graph.sparsity import Sparsity
 from ftm_localization.model.arrays import Floats, Ints, Mask, Points
 
-Table = TypeVar("Table", "Nodes", "Ranges")
+Table = TypeVar("Table")
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +76,9 @@ class Ranges:
 
 
 def take(table: Table, rows: Ints | Mask) -> Table:
-    return type(table)(*(getattr(table, field.name)[rows] for field in dataclasses.fields(table)))
+    """These rows of a dataclass of arrays."""
+    fields = dataclasses.fields(table)  # type: ignore[arg-type]
+    return type(table)(*(getattr(table, field.name)[rows] for field in fields))
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +107,16 @@ class FactorGraph:
         return np.asarray(np.bincount(self.ranges.device, minlength=self.device_count) > 0)
 
     @cached_property
+    def driven(self) -> Ints:
+        """The nodes that have odometry."""
+        return np.flatnonzero(self.nodes.has_odometry)
+
+    @cached_property
+    def sparsities(self) -> dict[bytes, Sparsity]:
+        """Those worked out so far, by their free unknowns."""
+        return {}
+
+    @cached_property
     def gap_s(self) -> Floats:
         """(K,) the time since the node before, and zero at the start of a segment."""
         return np.append(0.0, self.linked * np.diff(self.nodes.stamp_s).clip(1e-3))
@@ -126,8 +139,8 @@ class FactorGraph:
 
     def antenna(self, track: Points) -> Points:
         """Where the antenna was at each range."""
-        node = self.ranges.node
-        return np.asarray(track[node, 0] + track[node, 1] * self.ranges.step)
+        at = track.take(self.ranges.node, axis=0)
+        return np.asarray(at[:, 0] + at[:, 1] * self.ranges.step)
 
     def nodes_of(self, rows: Ints | Mask) -> Mask:
         """(K,) the nodes that have one of these ranges."""

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from ftm_localization.learning.graph.factor_graph import FactorGraph
+from ftm_localization.learning.graph.factor_graph import FactorGraph, take
 from ftm_localization.learning.graph.noise import REFERENCE, ROTATION, TRANSLATION, Noise
 from ftm_localization.learning.graph.normal_equations import BANDS, Chain
 from ftm_localization.learning.graph.priors import GAUSSIAN, student
@@ -30,13 +31,38 @@ DEGREES_OF_FREEDOM = 4.0
 
 
 @dataclass(frozen=True, eq=False)
-class Motion:
+class Links:
     """Between nodes: p' - p = step (u + u') / 2 and u' = turn u, each with its own noise."""
 
     half_step: Points
     turn: Points
     position_precision: Floats
     velocity_precision: Floats
+
+    @cached_property
+    def bands(self) -> Floats:
+        """(2, K - 1, NODE_SIZE, BANDS) what a link adds to the chain, at its start and its end."""
+        firm, steady = self.position_precision, self.velocity_precision
+        lever, arm = firm * self.half_step.conj(), firm * abs(self.half_step) ** 2
+        # The Hermitian matrix over (p, u, p', u') by its lower diagonals: [column, below].
+        lower = np.zeros((2, len(firm), 2, NODE_SIZE), complex)
+        lower[:, :, 0, 0], lower[:, :, 1, 0], lower[:, :, 0, 1] = (
+            firm,
+            arm + steady,
+            (lever, -lever),
+        )
+        lower[0, :, 0, 2], lower[0, :, 0, 3] = -firm, lever
+        lower[0, :, 1, 1], lower[0, :, 1, 2] = -lever.conj(), arm - steady * self.turn
+        # A complex entry a + ib is the real block [[a, -b], [b, a]].
+        band = np.zeros((2, len(firm), 2, 2, BANDS))
+        band[..., 0, 0::2] = band[..., 1, 0::2] = lower.real
+        band[..., 0, 1::2], band[..., 1, 1:-1:2] = lower.imag, -lower.imag[..., 1:]
+        return band.reshape(2, len(firm), NODE_SIZE, BANDS)
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    links: Links
     link_weight: Floats  # zero where nodes are not linked
     link_freedom: float
     rest_precision: Floats  # (K,) holds a walker's velocity near zero
@@ -63,10 +89,12 @@ class Motion:
         firmness = np.where(has_odometry, 1.0, (weight[1:] + weight[:-1]) / 2)
         known = np.isfinite(nodes.reference)
         return cls(
-            half_step=np.where(graph.linked, step / 2, 0.0),
-            turn=np.ones(len(step), complex),
-            position_precision=firmness / position_variance,
-            velocity_precision=firmness / velocity_variance,
+            links=Links(
+                half_step=np.where(graph.linked, step / 2, 0.0),
+                turn=np.ones(len(step), complex),
+                position_precision=firmness / position_variance,
+                velocity_precision=firmness / velocity_variance,
+            ),
             link_weight=np.where(has_odometry, 1.0, 1 / noise.temperature)
             * graph.linked.astype(float),
             link_freedom=DEGREES_OF_FREEDOM,
@@ -82,7 +110,7 @@ class Motion:
         """With each odometry's frame turning against the map's at its mean rate on this track."""
         rate_rad_s = drift_rad_s(graph, track)[graph.nodes.device]
         turn_rad = graph.nodes.has_odometry * rate_rad_s * graph.gap_s
-        return replace(self, turn=np.exp(1j * turn_rad[1:]))
+        return replace(self, links=replace(self.links, turn=np.exp(1j * turn_rad[1:])))
 
     def widened(self, factor: float) -> Motion:
         """For a rough track: no heavy tails, which would excuse its jumps."""
@@ -103,10 +131,7 @@ class Motion:
         kept = np.flatnonzero(nodes)
         link, intact = kept[:-1], np.diff(kept) == 1
         return Motion(
-            self.half_step[link],
-            self.turn[link],
-            self.position_precision[link],
-            self.velocity_precision[link],
+            take(self.links, link),
             self.link_weight[link] * intact,
             self.link_freedom,
             self.rest_precision[kept],
@@ -138,55 +163,39 @@ def speeds(graph: FactorGraph, track: Points) -> Floats:
 
 class MotionFit:
     def __init__(self, motion: Motion, track: Points) -> None:
-        self._motion = motion
-        position, self._velocity = track.T
-        self._slip = (
-            position[1:]
-            - position[:-1]
-            - motion.half_step * (self._velocity[1:] + self._velocity[:-1])
-        )
-        self._swerve = self._velocity[1:] - motion.turn * self._velocity[:-1]
-        self._stray = position - motion.reference
+        self._motion, links = motion, motion.links
+        position, velocity = track[:, 0], track[:, 1]
+        self._velocity, self._stray = velocity, position - motion.reference
+        self._slip = position[1:] - position[:-1] - links.half_step * (velocity[1:] + velocity[:-1])
+        self._swerve = velocity[1:] - links.turn * velocity[:-1]
         link_cost, link_trust = student(
-            motion.position_precision * abs(self._slip) ** 2
-            + motion.velocity_precision * abs(self._swerve) ** 2,
+            links.position_precision * abs(self._slip) ** 2
+            + links.velocity_precision * abs(self._swerve) ** 2,
             motion.link_freedom,
         )
         self._link_trust = motion.link_weight * link_trust
         stray_cost, self._reference_trust = student(
             motion.reference_precision * abs(self._stray) ** 2, DEGREES_OF_FREEDOM
         )
-        self.costs: Floats = stray_cost + 0.5 * motion.rest_precision * abs(self._velocity) ** 2
+        self.costs: Floats = stray_cost + 0.5 * motion.rest_precision * abs(velocity) ** 2
         self.costs[1:] += motion.link_weight * link_cost
 
     def chain(self) -> Chain:
-        motion, count = self._motion, len(self._velocity)
-        half, turn = motion.half_step, motion.turn
-        firm = motion.position_precision * self._link_trust
-        steady = motion.velocity_precision * self._link_trust
+        motion, links, trust = self._motion, self._motion.links, self._link_trust
         held = motion.reference_precision * self._reference_trust
-
-        pull = np.empty((count, 2), complex)
+        pull = np.empty((len(held), 2), complex)
         pull[:, 0], pull[:, 1] = -held * self._stray, -motion.rest_precision * self._velocity
-        slip, swerve = firm * self._slip, steady * self._swerve
+        slip = trust * links.position_precision * self._slip
+        swerve = trust * links.velocity_precision * self._swerve
+        levered = links.half_step.conj() * slip
         pull[:-1, 0] += slip
         pull[1:, 0] -= slip
-        pull[:-1, 1] += half.conj() * slip + turn.conj() * swerve
-        pull[1:, 1] += half.conj() * slip - swerve
+        pull[:-1, 1] += levered + links.turn.conj() * swerve
+        pull[1:, 1] += levered - swerve
 
-        # The Hermitian matrix over (p, u, p', u') by its lower diagonals: [node, column, below].
-        lower = np.zeros((count, 2, NODE_SIZE), complex)
-        lower[:, 0, 0], lower[:, 1, 0] = held, motion.rest_precision
-        lever, arm = firm * half.conj(), firm * abs(half) ** 2
-        for side, sign in ((slice(None, -1), 1), (slice(1, None), -1)):
-            lower[side, 0, 0] += firm
-            lower[side, 1, 0] += arm + steady
-            lower[side, 0, 1] += sign * lever
-        lower[:-1, 0, 2], lower[:-1, 0, 3] = -firm, lever
-        lower[:-1, 1, 1], lower[:-1, 1, 2] = -lever.conj(), arm - steady * turn
-
-        # A complex entry a + ib is the real block [[a, -b], [b, a]].
-        band = np.zeros((count, 2, 2, BANDS))
-        band[:, :, 0, 0::2] = band[:, :, 1, 0::2] = lower.real
-        band[:, :, 0, 1::2], band[:, :, 1, 1:-1:2] = lower.imag, -lower.imag[:, :, 1:]
-        return Chain(band.reshape(count, NODE_SIZE, BANDS), pull.view(float))
+        band = np.zeros((len(held), NODE_SIZE, BANDS))
+        band[:, :2, 0], band[:, 2:, 0] = held[:, None], motion.rest_precision[:, None]
+        starts, ends = trust[:, None, None] * links.bands
+        band[:-1] += starts
+        band[1:] += ends
+        return Chain(band, pull.view(float))

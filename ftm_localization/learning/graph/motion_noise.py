@@ -62,7 +62,7 @@ def _costs(objective: Objective, state: State, noise: Noise) -> Floats:
     graph, motion = objective.graph, objective.motion
     by_node = best.equations(MIN_DAMPING).log_pivots
     # The factors' normalizers, which charge for wider noise.
-    link_precision = motion.position_precision * motion.velocity_precision
+    link_precision = motion.links.position_precision * motion.links.velocity_precision
     by_node[1:] -= (motion.link_weight > 0) * np.log(link_precision)
     by_node -= np.log(np.where(motion.reference_precision > 0, motion.reference_precision, 1.0))
     prior = 0.5 * ((np.log(noise.motion_scale) / LOG_SIGMA) ** 2).sum(axis=1)

@@ -11,23 +11,15 @@ from scipy.linalg import LinAlgError
 from ftm_localization.learning.graph.factor_graph import FactorGraph
 from ftm_localization.learning.graph.motion_factor import Motion, MotionFit
 from ftm_localization.learning.graph.noise import Noise
-from ftm_localization.learning.graph.normal_equations import NormalEquations, Rows
+from ftm_localization.learning.graph.normal_equations import NormalEquations
 from ftm_localization.learning.graph.priors import Priors, device_costs
-from ftm_localization.learning.graph.range_factor import MixtureFit, Prediction, shared_columns
-from ftm_localization.learning.graph.state import (
-    AP_SIZE,
-    CURVE_SIZE,
-    DEVICE_SIZE,
-    NODE_SIZE,
-    ODOMETRY_SCALE,
-    OFFSET,
-    State,
-)
-from ftm_localization.model.arrays import Floats, Ints, Mask
+from ftm_localization.learning.graph.range_factor import MixtureFit, Prediction, range_factors
+from ftm_localization.learning.graph.scale_factor import ScaleFit, scale_factors
+from ftm_localization.learning.graph.sparsity import Factors, Sparsity
+from ftm_localization.learning.graph.state import AP_SIZE, DEVICE_SIZE, OFFSET, State
+from ftm_localization.model.arrays import Floats, Mask
 from ftm_localization.model.error_model import Mixture
 
-# How far the odometry's scale strays, at one node, from its device's constant one.
-SCALE_SIGMA = 0.02
 # A descent that would not reach its target in this many more steps like its last one is given up.
 HOPE_STEPS = 6
 WIDENINGS = (6.0, 3.0, 1.5)
@@ -63,13 +55,17 @@ class Objective:
             unknowns(graph.heard, AP_SIZE, graph.present, DEVICE_SIZE),
         )
 
-    @cached_property
-    def columns(self) -> Ints:
-        return shared_columns(self.graph)
+    @property
+    def factors(self) -> list[Factors]:
+        return [range_factors(self.graph), scale_factors(self.graph)]
 
     @cached_property
-    def odometry_nodes(self) -> Ints:
-        return np.flatnonzero(self.graph.nodes.has_odometry)
+    def sparsity(self) -> Sparsity:
+        """Objectives that differ only in their noise share it."""
+        known, key = self.graph.sparsities, self.free.tobytes()
+        if key not in known:
+            known[key] = Sparsity(self.factors, len(self.graph.gap_s), self.free)
+        return known[key]
 
     def part(self, nodes: Mask) -> Objective:
         graph, rows = self.graph.part(nodes)
@@ -107,12 +103,10 @@ class Evaluation:
         self.prediction = Prediction(objective.graph, state)
         self.fit = MixtureFit.of(objective.mixture, self.prediction.error_m)
         self.motion = MotionFit(objective.motion, state.track)
-        device = objective.graph.nodes.device[objective.odometry_nodes]
-        scale = 1 + state.devices[device, ODOMETRY_SCALE]
-        self._stretching = (abs(state.track[objective.odometry_nodes, 1]) - scale) / SCALE_SIGMA
-        prior_cost, *self._prior = objective.priors.at(state)
-        track_cost = self.motion.costs.sum() + 0.5 * self._stretching @ self._stretching
-        self.cost = float(objective.weight @ self.fit.cost + track_cost + prior_cost)
+        prior_cost, *self._prior = objective.priors.terms.at(state)
+        self.cost = float(objective.weight @ self.fit.cost + self.motion.costs.sum() + prior_cost)
+        self._scale = ScaleFit(objective.graph, state) if len(objective.graph.driven) else None
+        self.cost += self._scale.cost if self._scale else 0.0
 
     @property
     def device_costs(self) -> Floats:
@@ -125,41 +119,15 @@ class Evaluation:
         return np.asarray(by_device + device_costs(self.state.devices))
 
     def equations(self, damping: float, curvature: Floats | None = None) -> NormalEquations:
-        rows, free = self.rows(curvature), self.objective.free
-        return NormalEquations(rows, self.motion.chain(), self._prior, free, damping)
+        sparsity, rows = self.objective.sparsity, self.rows(curvature)
+        return NormalEquations(sparsity, rows, self.motion.chain(), self._prior, damping)
 
-    def rows(self, curvature: Floats | None = None) -> Rows:
+    def rows(self, curvature: Floats | None = None) -> list[Floats]:
         """The linearized measurements, with each range's own curvature unless one is given."""
-        objective = self.objective
-        slope, own_curvature = self.fit.derivatives()
-        by_node, by_shared = self.prediction.jacobians()
-        rows = Rows(
-            objective.graph.ranges.node,
-            by_node,
-            objective.columns,
-            by_shared,
-            objective.weight * (own_curvature if curvature is None else curvature) + 1e-12,
-            objective.weight * slope,
-        )
-        return rows.joined(self._scale_rows()) if len(objective.odometry_nodes) else rows
-
-    def _scale_rows(self) -> Rows:
-        """The measurement that |u| less the device's odometry scale is zero."""
-        graph, node = self.objective.graph, self.objective.odometry_nodes
-        velocity = self.state.track[node, 1]
-        by_node = np.zeros((len(node), NODE_SIZE // 2), complex)
-        by_node[:, 1] = np.exp(1j * np.angle(velocity))
-        first = AP_SIZE * graph.ap_count + DEVICE_SIZE * graph.nodes.device[node]
-        column = np.repeat(first[:, None] + ODOMETRY_SCALE, AP_SIZE + CURVE_SIZE, axis=1)
-        return Rows(
-            node,
-            by_node.view(float),
-            # Of columns that repeat in a row the last counts, so the others are left at zero.
-            column,
-            np.broadcast_to(-np.eye(column.shape[1])[-1], column.shape),
-            np.full(len(node), SCALE_SIGMA**-2),
-            -self._stretching / SCALE_SIGMA,
-        )
+        weight, (slope, own_curvature) = self.objective.weight, self.fit.derivatives()
+        root = np.sqrt(weight * (own_curvature if curvature is None else curvature) + 1e-12)
+        rows = self.prediction.rows(root, weight * slope / root)
+        return [rows, self._scale.rows()] if self._scale else [rows]
 
 
 def minimize(

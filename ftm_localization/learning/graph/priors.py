@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from ftm_localization.learning.graph.state import OFFSET, State, Z
-from ftm_localization.model.arrays import Floats, Mask, Points
+from ftm_localization.learning.graph.state import AP_SIZE, OFFSET, State, Z
+from ftm_localization.model.arrays import Floats, Ints, Mask, Points
 
 # Keeps the equations solvable where nothing else holds an AP.
 ANYWHERE_M = 1000.0
@@ -21,8 +23,7 @@ AP_FREEDOM = np.array([1.5, 3.0])  # of its offset and its height
 DEVICE_SIGMA = np.array([1.0, 0.02, 0.01, 0.004, 0.01])
 DEVICE_GROUP = np.array([0, 1, 1, 1, 2])
 DEVICE_FREEDOM = np.array([1.0, 2.0, 3.0])
-_GROUPS = np.eye(len(DEVICE_FREEDOM))[DEVICE_GROUP]
-GAUSSIAN = 1e6
+GAUSSIAN = 1e9
 
 
 def student(squared: Floats, freedom: Floats | float) -> tuple[Floats, Floats]:
@@ -38,11 +39,8 @@ def offset_costs(offset_m: Floats) -> Floats:
 
 def device_costs(devices: Floats) -> Floats:
     """(D,) each device's part of the priors' cost."""
-    return np.asarray(student(_squared_groups(devices), DEVICE_FREEDOM)[0].sum(axis=1))
-
-
-def _squared_groups(devices: Floats) -> Floats:
-    return np.asarray((devices / DEVICE_SIGMA) ** 2 @ _GROUPS)
+    squared = (devices / DEVICE_SIGMA) ** 2 @ np.eye(len(DEVICE_FREEDOM))[DEVICE_GROUP]
+    return np.asarray(student(squared, DEVICE_FREEDOM)[0].sum(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,26 +51,43 @@ class Priors:
     position_sigma_m: Floats
     z_m: Floats
     z_sigma_m: Floats
+    device_count: int
 
-    @property
+    @cached_property
     def given(self) -> Mask:
         return np.asarray(np.isfinite(self.position))
 
     def without(self, aps: Mask) -> Priors:
         return dataclasses.replace(self, position=np.where(aps, np.nan, self.position))
 
+    @cached_property
+    def terms(self) -> PriorTerms:
+        count, given, device_count = len(self.position), self.given, self.device_count
+        mean, sigma = np.zeros((2, count, AP_SIZE))
+        mean[given, :OFFSET], mean[:, Z] = self.position[given, None].view(float), self.z_m
+        sigma[:, :OFFSET] = np.where(given, self.position_sigma_m, ANYWHERE_M)[:, None]
+        sigma[:, OFFSET], sigma[:, Z] = AP_OFFSET_SIGMA_M, self.z_sigma_m
+        devices = len(DEVICE_FREEDOM) * np.arange(device_count)[:, None] + DEVICE_GROUP
+        ap_freedom = np.tile([GAUSSIAN, GAUSSIAN, *AP_FREEDOM], count)
+        return PriorTerms(
+            np.append(mean, np.zeros(devices.size)),
+            np.append(sigma, np.tile(DEVICE_SIGMA, device_count)) ** -2.0,
+            np.append(np.arange(mean.size), mean.size + devices),
+            np.append(ap_freedom, np.tile(DEVICE_FREEDOM, device_count)),
+        )
+
+
+class PriorTerms(NamedTuple):
+    """Over `State.shared`. The unknowns of one group share one Student's distribution."""
+
+    mean: Floats
+    precision: Floats
+    group: Ints
+    freedom: Floats  # of each group
+
     def at(self, state: State) -> tuple[float, Floats, Floats]:
-        """The cost, then over `State.shared` its curvature and minus its slope."""
-        given = self.given
-        error, precision = state.aps.copy(), np.empty_like(state.aps)
-        error[given, :OFFSET] -= self.position[given, None].view(float)
-        error[:, Z] -= self.z_m
-        precision[:, :OFFSET] = np.where(given, self.position_sigma_m, ANYWHERE_M)[:, None] ** -2.0
-        precision[:, OFFSET], precision[:, Z] = AP_OFFSET_SIGMA_M**-2, self.z_sigma_m**-2.0
-        squared = precision * error**2
-        ap_cost, ap_trust = student(squared[:, OFFSET:], AP_FREEDOM)
-        precision[:, OFFSET:] *= ap_trust
-        device_cost, device_trust = student(_squared_groups(state.devices), DEVICE_FREEDOM)
-        cost = 0.5 * squared[:, :OFFSET].sum() + ap_cost.sum() + device_cost.sum()
-        curvature = np.append(precision, device_trust[:, DEVICE_GROUP] / DEVICE_SIGMA**2)
-        return float(cost), curvature, -curvature * np.append(error, state.devices)
+        """The cost, its curvature, and minus its slope."""
+        error = self.mean - state.shared
+        costs, trust = student(np.bincount(self.group, self.precision * error**2), self.freedom)
+        curvature = self.precision * trust[self.group]
+        return float(costs.sum()), curvature, curvature * error

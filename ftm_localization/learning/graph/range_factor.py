@@ -8,6 +8,7 @@ import numpy as np
 
 from ftm_localization.learning.graph import curve
 from ftm_localization.learning.graph.factor_graph import FactorGraph
+from ftm_localization.learning.graph.sparsity import Factors
 from ftm_localization.learning.graph.state import (
     AP_SIZE,
     CURVE_SIZE,
@@ -15,11 +16,9 @@ from ftm_localization.learning.graph.state import (
     NODE_SIZE,
     OFFSET,
     State,
-    X,
-    Y,
     Z,
 )
-from ftm_localization.model.arrays import Floats, Ints
+from ftm_localization.model.arrays import Floats
 from ftm_localization.model.error_model import GARBAGE_DENSITY_PER_M, Mixture
 
 # Keeps the direction to an AP defined right under it.
@@ -50,25 +49,25 @@ class Prediction:
         """Raw metres per true metre."""
         return np.asarray(1.0 + np.einsum("jn,jn->n", self._curve, self._slopes))
 
-    def jacobians(self) -> tuple[Floats, Floats]:
-        """Derivatives of the predicted raw range by its node, and by its `shared_columns`."""
-        slope = self.slope
+    def rows(self, root: Floats, residual: Floats) -> Floats:
+        """Of `range_factors`: the derivatives of the predicted raw ranges, whitened by `root`."""
+        rows = np.empty((NODE_SIZE + AP_SIZE + CURVE_SIZE + 1, len(root)))
+        by_ap, slope = rows[NODE_SIZE:], root * self.slope
         per_m = slope / self.distance_m
-        by_node = np.empty((len(slope), NODE_SIZE // 2), complex)
-        by_node[:, 0] = outward = self.from_ap * per_m
-        by_node[:, 1] = outward * self._ranges.step.conj()
-        by_shared = np.empty((len(slope), AP_SIZE + CURVE_SIZE))
-        by_shared[:, X], by_shared[:, Y] = -outward.real, -outward.imag
-        by_shared[:, OFFSET], by_shared[:, Z] = slope, self._rise_m * per_m
-        by_shared[:, AP_SIZE:] = self._terms.T
-        return by_node.view(float), by_shared
+        outward = self.from_ap * per_m
+        by_velocity = outward * self._ranges.step.conj()
+        rows[0], rows[1] = outward.real, outward.imag
+        rows[2], rows[3] = by_velocity.real, by_velocity.imag
+        by_ap[:OFFSET], by_ap[OFFSET], by_ap[Z] = -rows[:2], slope, self._rise_m * per_m
+        by_ap[AP_SIZE:-1], rows[-1] = root * self._terms, residual
+        return rows
 
 
-def shared_columns(graph: FactorGraph) -> Ints:
-    """For each range, the columns of its AP and of its device's curve."""
-    ap = AP_SIZE * graph.ranges.ap
-    device = AP_SIZE * graph.ap_count + DEVICE_SIZE * graph.ranges.device
-    return np.hstack([ap[:, None] + np.arange(AP_SIZE), device[:, None] + np.arange(CURVE_SIZE)])
+def range_factors(graph: FactorGraph) -> Factors:
+    """Each range touches its AP and its device's curve."""
+    ap = AP_SIZE * graph.ranges.ap + np.arange(AP_SIZE)[:, None]
+    device = DEVICE_SIZE * graph.ranges.device + np.arange(CURVE_SIZE)[:, None]
+    return Factors(graph.ranges.node, np.concatenate([ap, AP_SIZE * graph.ap_count + device]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,9 +91,9 @@ class MixtureFit:
 
     def derivatives(self) -> tuple[Floats, Floats]:
         """The slope of each range's cost in its error, and a positive curvature."""
-        scaled = (self.error_m - self.mixture.mean_m) / self.mixture.variance_m2
+        scaled = (self.error_m - self.mixture.mean_m) * self.mixture.precision
         weighted = self.parts * scaled
         slope = weighted.sum(axis=0) / self.density
-        cautious = (self.parts / self.mixture.variance_m2).sum(axis=0) / self.density
+        cautious = np.einsum("kn,kn->n", self.parts, self.mixture.precision) / self.density
         newton = cautious + slope**2 - np.einsum("kn,kn->n", weighted, scaled) / self.density
         return slope, np.maximum(newton, MIN_CURVATURE_SHARE * cautious) + 1e-9

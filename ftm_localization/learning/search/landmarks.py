@@ -83,6 +83,7 @@ class Landmarks:
             position_sigma_m=sigma_m,
             z_m=np.where(np.isnan(z_m), usual_m, z_m),
             z_sigma_m=np.where(np.isnan(z_m), usual_sigma_m, SURVEY_SIGMA_M),
+            device_count=len(self.devices),
         )
 
     def assigned(self, graph: FactorGraph, faults: Faults) -> FactorGraph:
