@@ -8,6 +8,8 @@ import numpy as np
 
 from ftm_localization.model.arrays import Floats, Points
 
+COMPASS = np.exp(2j * np.pi * np.arange(16) / 16)
+
 
 @dataclass(frozen=True)
 class Similarity:

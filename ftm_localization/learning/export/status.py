@@ -19,7 +19,7 @@ from ftm_localization.model.arrays import Floats, Points
 from ftm_localization.model.geometry import Similarity
 
 # The log odds by which an AP's position must beat every other, to be called located.
-DECISIVE_GAP = 1.5
+DECISIVE_GAP = 1.0
 # Rivals that blame other surveys are in conflict with the leader within these log odds.
 CONFLICT_GAP = 1.0
 # A wider ellipse is really an arc, and a much wider one says nothing.

@@ -31,8 +31,13 @@ RANGE_POWER, RANGE_SOFTENING_M = 0.3, 5.0
 # Doubt sets in beyond this roughness, and beyond the reach: this far in an office, where the
 # nearest AP is typically within the second distance, and further where APs are sparser.
 DOUBTFUL_ROUGHNESS, OFFICE_REACH_M, OFFICE_NEAREST_M = 1.5, 15.0, 7.0
+# How much doubt there is at those limits, where the errors within a place are fully alike.
+DOUBT_AT_LIMIT = 0.5
 # At this doubt a range counts half, even as an upper bound.
 HALVING_DOUBT = 10.0
+# A track takes up part of every error, so residuals are narrower than errors. Under noise as narrow
+# as they are, a fit would chase chance agreements. One on coarse nodes leaves more unexplained.
+FINE_WIDENING, COARSE_WIDENING = 1.5, 2.2
 FIT_STEPS = 3
 BANDS_M = ErrorModel().distance_m
 # BSSIDs this close together are one physical AP.
@@ -57,6 +62,7 @@ class Noise:
     smooth_m: Floats  # (D,) the scatter of the device's smooth ranges
     odometry: OdometrySettings
     motion_scale: Floats  # (D, 3) factors on the deviations of odometry and reference poses
+    widening: float = FINE_WIDENING  # of the direct path's noise
 
     @classmethod
     def assumed(cls, graph: FactorGraph, state: State, odometry: OdometrySettings) -> Noise:
@@ -79,7 +85,9 @@ class Noise:
     def impartial(self, scale: float) -> Noise:
         """With the office's errors. Those learned under one layout would favour it over others."""
         device_scale = _scale_of(self.smooth_m, scale)
-        return dataclasses.replace(self, errors=_office_errors(scale), device_scale=device_scale)
+        return dataclasses.replace(
+            self, errors=_office_errors(scale), device_scale=device_scale, widening=COARSE_WIDENING
+        )
 
     def extended(self, assumed: Noise) -> Noise:
         """With the devices that have come since."""
@@ -94,7 +102,8 @@ class Noise:
     def mixture(self, ranges: Ranges, state: State) -> Mixture:
         """The doubtful part of a range only says that the distance is no longer than it."""
         roughness = self._roughness(ranges, state)
-        mixture = self.errors.mixture(roughness, ranges.std_m, self.device_scale[ranges.device])
+        scale = self.widening * self.device_scale[ranges.device]
+        mixture = self.errors.mixture(roughness, ranges.std_m, scale)
         trust = 1 / (1 + self._doubt(ranges, state))
         share = ANY_DELAY * (mixture.share / ANY_DELAY) ** trust
         variance_m2 = mixture.variance_m2 + ranges.step_variance_m2
@@ -117,7 +126,7 @@ class Noise:
         length = (_length_m(ranges, state) / self.reach_m) ** 4
         roughness = (self._roughness(ranges, state) / DOUBTFUL_ROUGHNESS) ** 4
         walls = self.correlation[np.array(BANDS_M) > 10.0].mean() - places.MIN_CORRELATION
-        return np.asarray(walls * (length + roughness))
+        return np.asarray(DOUBT_AT_LIMIT * walls * (length + roughness))
 
     def refitted(self, graph: FactorGraph, state: State, prediction: Prediction) -> Noise:
         ranges, weight = graph.ranges, self.weights(graph, state, prediction)

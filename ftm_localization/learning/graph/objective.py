@@ -22,7 +22,7 @@ from ftm_localization.model.error_model import Mixture
 
 # A descent that would not reach its target in this many more steps like its last one is given up.
 HOPE_STEPS = 6
-WIDENINGS = (6.0, 3.0, 1.5)
+WIDENINGS = (3.0, 1.5)
 MIN_DAMPING, MAX_DAMPING = 3e-5, 1e4
 
 

@@ -14,9 +14,9 @@ from ftm_localization.model.arrays import Floats, Ints, Mask, Points
 
 # Keeps the equations solvable where nothing else holds an AP.
 ANYWHERE_M = 1000.0
-# Most APs add next to nothing to a range, and a rare one adds many metres.
-AP_OFFSET_SIGMA_M = 0.1
-AP_FREEDOM = np.array([1.5, 3.0])  # of its offset and its height
+# Most APs add a few decimetres to a range, and a rare one adds many metres.
+AP_OFFSET_SIGMA_M = 0.4
+AP_FREEDOM = np.array([3.0, 3.0])  # of its offset and its height
 # A device's offset, the slope and bends of its curve, and its odometry's scale. Many devices are
 # calibrated by their makers and some are far off, so the tails are heavy. Slope and bends go
 # together: a curve that is wrong in one is likely wrong in the others.
@@ -30,11 +30,6 @@ def student(squared: Floats, freedom: Floats | float) -> tuple[Floats, Floats]:
     """Student's cost of squared, whitened residuals, and their weight against a Gaussian's."""
     ratio = squared / freedom
     return 0.5 * (freedom + 1) * np.log1p(ratio), (1 + 1 / freedom) / (1 + ratio)
-
-
-def offset_costs(offset_m: Floats) -> Floats:
-    """What each AP's offset adds to the priors' cost."""
-    return student((offset_m / AP_OFFSET_SIGMA_M) ** 2, AP_FREEDOM[0])[0]
 
 
 def device_costs(devices: Floats) -> Floats:
@@ -51,11 +46,16 @@ class Priors:
     position_sigma_m: Floats
     z_m: Floats
     z_sigma_m: Floats
+    offset_sigma_m: float
     device_count: int
 
     @cached_property
     def given(self) -> Mask:
         return np.asarray(np.isfinite(self.position))
+
+    def offset_costs(self, offset_m: Floats) -> Floats:
+        """What each AP's offset adds to the cost."""
+        return student((offset_m / self.offset_sigma_m) ** 2, AP_FREEDOM[0])[0]
 
     def without(self, aps: Mask) -> Priors:
         return dataclasses.replace(self, position=np.where(aps, np.nan, self.position))
@@ -66,7 +66,7 @@ class Priors:
         mean, sigma = np.zeros((2, count, AP_SIZE))
         mean[given, :OFFSET], mean[:, Z] = self.position[given, None].view(float), self.z_m
         sigma[:, :OFFSET] = np.where(given, self.position_sigma_m, ANYWHERE_M)[:, None]
-        sigma[:, OFFSET], sigma[:, Z] = AP_OFFSET_SIGMA_M, self.z_sigma_m
+        sigma[:, OFFSET], sigma[:, Z] = self.offset_sigma_m, self.z_sigma_m
         devices = len(DEVICE_FREEDOM) * np.arange(device_count)[:, None] + DEVICE_GROUP
         ap_freedom = np.tile([GAUSSIAN, GAUSSIAN, *AP_FREEDOM], count)
         return PriorTerms(

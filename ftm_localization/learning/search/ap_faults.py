@@ -179,7 +179,7 @@ def _retraced(scorer: Scorer, guess: Hypothesis) -> Hypothesis:
     """With the track sought afresh, where that fits better."""
     objective = scorer.objective(guess.faults)
     starts: tuple[State, ...] = (guess.state, retraced(objective, guess.state))
-    states = (annealed(objective, start, WIDENINGS[1:2]) for start in starts)
+    states = (annealed(objective, start, WIDENINGS[1:]) for start in starts)
     return guess.with_state(min(states, key=lambda state: Evaluation(objective, state).cost))
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ftm_localization.learning.graph.motion_factor import drift_rad_s
-from ftm_localization.learning.graph.objective import WIDENINGS, Objective, annealed
+from ftm_localization.learning.graph.objective import Objective, annealed
 from ftm_localization.learning.graph.state import State
 from ftm_localization.learning.search.placement import completed, with_aps_placed, with_velocity
 from ftm_localization.model.arrays import Mask
@@ -55,7 +55,7 @@ def _from_odometry(objective: Objective, blank: State) -> State:
             return blank
         leg = replace(leg, motion=leg.motion.drifting(leg.graph, track[:end]))
         state = with_aps_placed(leg, state.with_track(track[:end]), leg.graph.heard)
-        state = annealed(leg, state, WIDENINGS[:2])
+        state = annealed(leg, state)
         track[:end] = state.track
         if end >= count:
             break

@@ -26,7 +26,7 @@ from ftm_localization.model.arrays import Mask, Points
 from ftm_localization.model.geometry import Similarity
 
 # A rough guess is taken into its basin under this many times the noise.
-WIDENING = 4.0
+WIDENING = 2.0
 # A rival that trails by up to this may only have a mirror image to lose, so it is searched too, for
 # so many guesses after each change of leader. Each counts against it by the last number.
 HOPEFUL_GAP, PATIENCE, GAP_PER_GUESS = 25.0, 15, 0.3

@@ -10,12 +10,12 @@ from ftm_localization.learning.graph.objective import Objective
 from ftm_localization.learning.graph.range_factor import MixtureFit
 from ftm_localization.learning.graph.series import least_of_each, window_sums
 from ftm_localization.learning.graph.state import OFFSET, State, Z
-from ftm_localization.learning.search.score import COMPASS, detour_cost
 from ftm_localization.model.arrays import Floats, Ints, Mask, Points
+from ftm_localization.model.geometry import COMPASS
 
 # Candidates lie only near the best position, so they are scored under wider noise, and may be off
 # by about this much.
-WIDENING, SLACK_M = 3.0, 1.5
+WIDENING, SLACK_M = 1.4, 1.5
 WALK_M_S = 0.7
 # Odometry is matched to a rough track over this distance each way.
 MATCHED_M = 12.0
@@ -23,6 +23,10 @@ MATCHED_M = 12.0
 CLOSEST_PASS_M = 2.5
 RING_COUNT, RING_GAP_M = 5, 3.0
 MAX_RANGES = 250
+# A reflection seldom adds more than this share of the distance, and hardly ever all of it again.
+USUAL_DETOUR, DETOUR_SOFTENING_M, MAX_DETOUR_COST = 0.5, 1.0, 1.5
+# A candidate that is too near turns far ranges into delays. A delay this long pays in full.
+LONG_DELAY_M, LONG_DELAY_COST = 10.0, 0.7
 
 
 class Circles:
@@ -44,8 +48,15 @@ class Circles:
         """The cost of each range if its ends are this far apart, for (N,) or (C, N) of them."""
         distance_m = np.sqrt(across.real**2 + across.imag**2 + self._rise_m2)
         error_m = self.length_m - distance_m
-        detours = detour_cost(error_m - SLACK_M * self.scale, distance_m, self.scale)
+        detours = _detour_cost(error_m - SLACK_M * self.scale, distance_m, self.scale)
         return np.asarray(MixtureFit.of(self._mixture, error_m[..., None, :]).cost + detours)
+
+
+def _detour_cost(error_m: Floats, distance_m: Floats, scale: float) -> Floats:
+    """What the error model forgives too easily: long delays, above all right next to an AP."""
+    share = error_m / (distance_m + DETOUR_SOFTENING_M * scale)
+    length_cost = LONG_DELAY_COST * (error_m / (LONG_DELAY_M * scale)).clip(0, 1)
+    return np.asarray(MAX_DETOUR_COST * (share - USUAL_DETOUR).clip(0, 1) + length_cost)
 
 
 def true_ranges(ranges: Ranges, devices: Floats) -> Floats:

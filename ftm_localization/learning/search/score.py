@@ -11,12 +11,11 @@ from ftm_localization.learning.faults import Faults, Kind
 from ftm_localization.learning.graph import curve
 from ftm_localization.learning.graph.factor_graph import FactorGraph
 from ftm_localization.learning.graph.objective import Evaluation, Objective, minimize, unknowns
-from ftm_localization.learning.graph.priors import offset_costs
 from ftm_localization.learning.graph.range_factor import MixtureFit
 from ftm_localization.learning.graph.state import OFFSET, State
 from ftm_localization.learning.search.hypothesis import Hypothesis
 from ftm_localization.learning.search.landmarks import Landmarks
-from ftm_localization.learning.search.revisits import revisit_cost
+from ftm_localization.learning.search.layout_cost import layout_cost
 from ftm_localization.model.arrays import Floats, Ints, Mask, Points
 from ftm_localization.model.error_model import GARBAGE_DENSITY_PER_M, Mixture
 
@@ -24,8 +23,8 @@ from ftm_localization.model.error_model import GARBAGE_DENSITY_PER_M, Mixture
 DISTINCT_M = 3.0
 # Minus the log prior of each fault, with the price of the unknowns that it adds.
 FAULT_COSTS = {
-    Kind.WRONG_SURVEY: 4.5,
-    Kind.MOVE: 2.0,
+    Kind.WRONG_SURVEY: 3.0,
+    Kind.MOVE: 2.5,
     Kind.HOTSPOT: 3.0,
     Kind.BAD_DEVICE: 5.0,
     Kind.BAD_REFERENCE: 3.0,
@@ -35,13 +34,13 @@ MOMENT_COST = 1.0
 # The second move of an exchange costs this much less.
 EXCHANGE_REBATE = 1.5
 # Two swapped rows are one mistake, and add no unknown.
-SWAP_COST = 5.0
+SWAP_COST = 3.5
 # Online, every solve is one more chance of a false alarm, so a survey takes more to overturn.
 REPEATED_LOOK_COST = 6.0
 # Hardly anyone surveys a hotspot.
 CARRIED_ANCHOR_COST = 8.0
 # After two wrong surveys, more are little surprise: they have a common cause.
-FURTHER_SURVEY_REBATE = 3.5
+FURTHER_SURVEY_REBATE = 2.3
 # An AP that adds metres to every range. For an anchor, a wrong survey is likelier.
 OFFSET_COST, ANCHOR_OFFSET_COST = 3.0, 6.0
 # A fault that shifts its AP no further than walls can explains nothing.
@@ -52,13 +51,6 @@ VOID_MARGIN = -0.1
 GLITCH_MISFIT = 3.0
 # What a void reference pose pays, and the motion of a void node, in units of a range's cost.
 VOID_REFERENCE_COST, VOID_MOTION_COST = 2.5, 3.0
-# A reflection seldom adds more than this share of the distance, and hardly ever all of it again.
-USUAL_DETOUR, DETOUR_SOFTENING_M, MAX_DETOUR_COST = 0.5, 1.0, 1.5
-# A fold shortens distances, which turns far ranges into delays. A delay this long pays in full.
-LONG_DELAY_M, LONG_DELAY_COST = 10.0, 0.7
-# Anchors tend to stand around a site. An AP this far outside them pays in full.
-SPRAWL_M, SPRAWL_COST = 10.0, 0.7
-COMPASS = np.exp(2j * np.pi * np.arange(16) / 16)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +88,7 @@ class Scorer:
         """At its local minimum, with its score. It is given up once the target is out of reach."""
         objective, constant = self._under(guess.faults)
         best = minimize(objective, guess.state, 12, 0.03, target - constant)
-        score = best.cost + constant + self._layout_cost(best, guess.faults)
+        score = best.cost + constant + self._ranking_cost(best, guess.faults)
         return Hypothesis(self.graph.nodes, best.state, guess.faults, score)
 
     def positions(self, hypothesis: Hypothesis) -> Points:
@@ -110,7 +102,7 @@ class Scorer:
         void = self.landmarks.void_ranges(self.graph, hypothesis.faults)
         at = Evaluation(self.objective(hypothesis.faults), hypothesis.state)
         costs = self.void_costs.copy()
-        costs[~void] = at.fit.cost + self._range_charges(at)
+        costs[~void] = self._range_costs(at)
         return np.asarray(self.sound.weight * (costs - self.void_costs))
 
     def part(self, nodes: Mask, free_aps: Mask) -> Scorer:
@@ -155,48 +147,33 @@ class Scorer:
             self._objectives[faults] = objective, float(constant)
         return self._objectives[faults]
 
-    def _layout_cost(self, at: Evaluation, faults: Faults) -> float:
-        """What tells layouts apart, and would only bend one if a descent followed it."""
-        ranges_cost = at.objective.weight @ self._range_charges(at) + revisit_cost(at)
-        # A wrong layout contorts a walker's track, and turns are not as alike as range errors are.
-        turns_cost = at.motion.costs[~self.graph.nodes.guided].sum()
+    def _ranking_cost(self, at: Evaluation, faults: Faults) -> float:
+        """The part of the score that depends on the state, and that no descent follows."""
+        count, given = self.graph.ap_count, self.landmarks.given
+        positions = at.state.ap_positions[:count][self.graph.heard]
         return float(
-            ranges_cost
-            + turns_cost
+            layout_cost(at, positions, given[np.isfinite(given)])
+            + at.objective.weight @ (self._range_costs(at) - at.fit.cost)
             + self._offset_cost(at)
-            + self._sprawl_cost(at)
             + self._idle_cost(at.state, faults)
             - self._exchange_rebate(at.state, faults)
         )
 
-    def _range_charges(self, at: Evaluation) -> Floats:
-        prediction = at.prediction
-        detours = detour_cost(prediction.error_m, prediction.distance_m, self.graph.scale)
-        garbage = -np.log(GARBAGE_DENSITY_PER_M) - at.fit.cost
+    def _range_costs(self, at: Evaluation) -> Floats:
+        """Readings that no radio gives are garbage, however well they fit."""
         erratic = self.erratic_devices[at.objective.graph.ranges.device]
-        return np.where(erratic | (prediction.slope < curve.MIN_SLOPE), garbage, detours)
+        garbage = erratic | (at.prediction.slope < curve.MIN_SLOPE)
+        return np.where(garbage, -np.log(GARBAGE_DENSITY_PER_M), at.fit.cost)
 
     def _offset_cost(self, at: Evaluation) -> float:
         """An offset of metres is a fault with one price, in place of what the prior charges."""
         offset_m = at.state.aps[:, OFFSET]
         price = np.where(at.objective.priors.given, ANCHOR_OFFSET_COST, OFFSET_COST)
-        return float((price - offset_costs(offset_m))[abs(offset_m) > self.distinct_m].sum())
-
-    def _sprawl_cost(self, at: Evaluation) -> float:
-        surveys = self.landmarks.given[np.isfinite(self.landmarks.given)]
-        if len(surveys) < 3:
-            return 0.0
-        axes = COMPASS * np.exp(-1j * np.angle(self._survey_axis))
-        count = self.graph.ap_count
-        positions = at.state.ap_positions[:count][at.objective.graph.heard[:count]]
-        edge_m = (surveys[:, None] * axes).real.max(axis=0)
-        outside_m = ((positions[:, None] * axes).real - edge_m).max(axis=1)
-        return float(SPRAWL_COST * (outside_m / (SPRAWL_M * self.graph.scale)).clip(0, 1).sum())
-
-    @cached_property
-    def _survey_axis(self) -> complex:
-        surveys = self.landmarks.given[np.isfinite(self.landmarks.given)]
-        return complex(np.sqrt(((surveys - surveys.mean()) ** 2).sum()))
+        return float(
+            (price - at.objective.priors.offset_costs(offset_m))[
+                abs(offset_m) > self.distinct_m
+            ].sum()
+        )
 
     def _exchange_rebate(self, state: State, faults: Faults) -> float:
         """Two APs that have changed places are one event, with no new position to pay for."""
@@ -256,13 +233,6 @@ def prior_cost(faults: Faults, landmarks: Landmarks) -> float:
         + MOMENT_COST * len(moments)
         - FURTHER_SURVEY_REBATE * further
     )
-
-
-def detour_cost(error_m: Floats, distance_m: Floats, scale: float) -> Floats:
-    """What the error model forgives too easily: long delays, above all right next to an AP."""
-    share = error_m / (distance_m + DETOUR_SOFTENING_M * scale)
-    length_cost = LONG_DELAY_COST * (error_m / (LONG_DELAY_M * scale)).clip(0, 1)
-    return np.asarray(MAX_DETOUR_COST * (share - USUAL_DETOUR).clip(0, 1) + length_cost)
 
 
 def _entropy(mixture: Mixture) -> Floats:
