@@ -109,13 +109,16 @@ class Evaluation:
         self.cost += self._scale.cost if self._scale else 0.0
 
     @property
+    def node_costs(self) -> Floats:
+        """(K,) what each node's ranges cost, and the motion that leads to it."""
+        node, costs = self.objective.graph.ranges.node, self.objective.weight * self.fit.cost
+        return np.asarray(np.bincount(node, costs, len(self.state.track)) + self.motion.costs)
+
+    @property
     def device_costs(self) -> Floats:
         """(D,) what each device's ranges, track and calibration cost."""
         graph = self.objective.graph
-        by_node = np.bincount(
-            graph.ranges.node, self.objective.weight * self.fit.cost, len(graph.gap_s)
-        )
-        by_device = np.bincount(graph.nodes.device, by_node + self.motion.costs, graph.device_count)
+        by_device = np.bincount(graph.nodes.device, self.node_costs, graph.device_count)
         return np.asarray(by_device + device_costs(self.state.devices))
 
     def equations(self, damping: float, curvature: Floats | None = None) -> NormalEquations:

@@ -10,12 +10,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ftm_localization.learning.faults import Fault, Faults, Kind
-from ftm_localization.learning.graph.objective import WIDENINGS, Evaluation, annealed
-from ftm_localization.learning.graph.state import OFFSET, State
+from ftm_localization.learning.faults import ABOUT_APS, Fault, Faults, Kind
+from ftm_localization.learning.graph.objective import WIDENINGS, annealed
+from ftm_localization.learning.graph.state import OFFSET
 from ftm_localization.learning.search.hypothesis import Hypothesis
 from ftm_localization.learning.search.mirrors import onto_anchors
-from ftm_localization.learning.search.placement import ApPlacement, retraced
+from ftm_localization.learning.search.placement import ApPlacement, improved_track
 from ftm_localization.learning.search.restarts import cold_state
 from ftm_localization.learning.search.score import FAULT_COSTS, Scorer
 from ftm_localization.model.arrays import Floats, Points
@@ -33,10 +33,7 @@ def leave_one_out(scorer: Scorer, parent: Hypothesis, ap: int) -> Iterator[Hypot
     without = _without(scorer, parent, ap)
     objective = scorer.objective(without.faults)
     if objective.graph.heard.any():
-        starts = (without.state, retraced(objective, without.state))
-        states = (annealed(objective, start, WIDENINGS[1:]) for start in starts)
-        state = min(states, key=lambda state: Evaluation(objective, state).cost)
-        yield from _put_back(scorer, parent, without.with_state(state), ap)
+        yield from _put_back(scorer, parent, _retraced(scorer, without), ap)
 
 
 def restart_without(scorer: Scorer, parent: Hypothesis, ap: int) -> Iterator[Hypothesis]:
@@ -46,6 +43,30 @@ def restart_without(scorer: Scorer, parent: Hypothesis, ap: int) -> Iterator[Hyp
     if objective.graph.heard.any():
         state = cold_state(objective, without.state)
         yield from _put_back(scorer, parent, without.with_state(state), ap)
+
+
+def credulous_restart_without(scorer: Scorer, parent: Hypothesis, ap: int) -> Iterator[Hypothesis]:
+    """The same with no other AP blamed, as those faults may only make up for this one's."""
+    yield from restart_without(scorer, credulous(scorer, parent), ap)
+
+
+def credulous(scorer: Scorer, parent: Hypothesis) -> Hypothesis:
+    """Without the faults of APs that the evidence can still decide."""
+    blamed = {scorer.landmarks.index[f.subject] for f in parent.faults if f.kind in ABOUT_APS}
+    heard = (
+        ap for ap in blamed if scorer.graph.heard[ap] and not scorer.landmarks.known[ap].mobile
+    )
+    doubted = [fault for ap in heard for fault in _open_faults(scorer, parent.faults, ap)]
+    return parent.with_faults(parent.faults.minus(*doubted))
+
+
+def withdrawal(scorer: Scorer, parent: Hypothesis, ap: int) -> Iterator[Hypothesis]:
+    """The inverse of a move: the AP has always stood at one of its two positions."""
+    for fault in _open_faults(scorer, parent.faults, ap):
+        if fault.kind == Kind.MOVE:
+            sound = parent.with_faults(parent.faults.minus(fault))
+            yield sound
+            yield _placed(scorer, sound, ap, complex(*parent.origins[fault][:OFFSET]))
 
 
 def exchange(scorer: Scorer, parent: Hypothesis, ap: int) -> Iterator[Hypothesis]:
@@ -178,9 +199,8 @@ def _placed(scorer: Scorer, guess: Hypothesis, ap: int, position: complex) -> Hy
 def _retraced(scorer: Scorer, guess: Hypothesis) -> Hypothesis:
     """With the track sought afresh, where that fits better."""
     objective = scorer.objective(guess.faults)
-    starts: tuple[State, ...] = (guess.state, retraced(objective, guess.state))
-    states = (annealed(objective, start, WIDENINGS[1:]) for start in starts)
-    return guess.with_state(min(states, key=lambda state: Evaluation(objective, state).cost))
+    state = improved_track(objective, guess.state)
+    return guess.with_state(annealed(objective, state, WIDENINGS[1:]))
 
 
 def _nearest(positions: Points, to: complex, scorer: Scorer) -> int | None:

@@ -10,19 +10,19 @@ from ftm_localization.model.geometry import COMPASS
 
 # A wrong layout contorts a walker's track, and turns are not as alike as range errors are. So they
 # count this many more times.
-TURNS_COST = 2.5
+TURNS_COST = 1.7
 # Two passes are this long apart, and through one cell of this width.
 PASS_GAP_S, CELL_M = 30.0, 2.5
 # Their errors differ in full by this much, and by more where both are delays.
 DIFFERENT_M, DIFFERENT_PER_DELAY = 4.0, 1.2
 # What a pair that differs in full costs, in units of a range's cost, and how much they usually do.
-DIFFERENCE_COST, USUAL_DIFFERENCE = 0.6, 0.2
+DIFFERENCE_COST, USUAL_DIFFERENCE = 0.4, 0.2
 # Anchors tend to stand around a site. An AP this far outside them pays in full.
 SPRAWL_M, SPRAWL_COST = 10.0, 0.8
 # APs are hung apart. Two in one spot pay in full, and at this distance about half.
-CROWDED_M, CROWDING_COST = 4.0, 0.7
+CROWDED_M, CROWDING_COST = 4.0, 0.6
 # Most devices have no slope, and a wrong layout often needs one. At this slope half is paid.
-UNUSUAL_SLOPE, SLOPE_COST = 0.03, 2.0
+UNUSUAL_SLOPE, SLOPE_COST = 0.03, 1.0
 
 
 def layout_cost(at: Evaluation, positions: Points, surveys: Points) -> float:

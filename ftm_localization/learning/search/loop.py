@@ -16,7 +16,9 @@ from ftm_localization.learning.search.mirrors import nearest_aps
 from ftm_localization.learning.search.pool import PLAUSIBLE_GAP, SAME_BASIN_SHARE, Pool, apart
 from ftm_localization.learning.search.proposals import (
     NEIGHBOURHOOD,
+    OTHER_TRACK,
     RESTART,
+    Needs,
     Proposal,
     all_proposals,
     layout_proposals,
@@ -47,6 +49,7 @@ class Search:
     def rescore(self, scorer: Scorer, start: Hypothesis) -> None:
         """Begin a new pool on new terms. What has been tried stays so."""
         self.scorer, self.pool = scorer, Pool(scorer, scorer.refined(start.on(scorer.graph.nodes)))
+        self._tried[OTHER_TRACK].clear()
         self._nearest_ap = nearest_aps(scorer.graph)
         self._seen: list[Hypothesis] = []
         self._grafts: list[tuple[Hypothesis, Hypothesis]] = []
@@ -241,11 +244,12 @@ class Search:
         )
 
     def _context(self, proposal: Proposal, parent: Hypothesis) -> Context:
+        if proposal.needs is Needs.NOTHING:
+            return frozenset(), np.zeros(0, complex)
         near, index = self._neighbourhood(parent, proposal.around), self.scorer.landmarks.index
         faults = (f for f in parent.faults if f.kind not in ABOUT_APS or near[index[f.subject]])
-        positions = np.where(
-            near & ~np.bool_(proposal.restarts), self.scorer.positions(parent), np.nan
-        )
+        needed = near & (proposal.needs is Needs.LAYOUT)
+        positions = np.where(needed, self.scorer.positions(parent), np.nan)
         return frozenset((fault.kind, fault.subject) for fault in faults), positions
 
 

@@ -13,7 +13,12 @@ from ftm_localization.learning.graph.objective import Objective, minimize, unkno
 from ftm_localization.learning.graph.series import least_of_each
 from ftm_localization.learning.graph.state import OFFSET, State
 from ftm_localization.learning.search.hypothesis import Hypothesis
-from ftm_localization.learning.search.placement import CLOSEST_PASS_M, ApPlacement, retraced
+from ftm_localization.learning.search.placement import (
+    CLOSEST_PASS_M,
+    ApPlacement,
+    improved_track,
+    retraced,
+)
 from ftm_localization.learning.search.score import Scorer
 from ftm_localization.model.arrays import Floats, Ints, Mask, Points
 from ftm_localization.model.geometry import Similarity, dragged, off_axis_m
@@ -33,6 +38,7 @@ def other_track(scorer: Scorer, parent: Hypothesis) -> Iterator[Hypothesis]:
     objective, state = scorer.objective(parent.faults), parent.state
     graph, fresh = objective.graph, retraced(objective, state)
     yield parent.with_state(fresh)
+    yield parent.with_state(improved_track(objective, state))
     if graph.present.sum() < 2:
         return
     held = replace(objective, free=unknowns(graph.heard, 0, graph.present, 2))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ftm_localization.learning.graph import curve
 from ftm_localization.learning.graph.factor_graph import FactorGraph, Ranges, take
-from ftm_localization.learning.graph.objective import Objective
+from ftm_localization.learning.graph.objective import Objective, minimize
 from ftm_localization.learning.graph.range_factor import MixtureFit
 from ftm_localization.learning.graph.series import least_of_each, window_sums
 from ftm_localization.learning.graph.state import OFFSET, State, Z
@@ -21,6 +21,8 @@ WALK_M_S = 0.7
 MATCHED_M = 12.0
 # How close a device comes to the APs that it passes.
 CLOSEST_PASS_M = 2.5
+# Two tracks this close together are one.
+SAME_TRACK_M = 0.5
 RING_COUNT, RING_GAP_M = 5, 3.0
 MAX_RANGES = 250
 # A reflection seldom adds more than this share of the distance, and hardly ever all of it again.
@@ -92,6 +94,19 @@ def retraced(
     found = with_velocity(part, _viterbi(part, candidates, np.transpose(costs)))
     track[loose] = found[loose[wanted]]
     return state.with_track(track)
+
+
+def improved_track(objective: Objective, state: State) -> State:
+    """With a track sought afresh, on each stretch where it differs and fits better.
+
+    A long track has many places that can be mirrored, and no one search gets them all right.
+    """
+    held, graph = objective.freeing(0, 0), objective.graph
+    old, new = (minimize(held, start, 5, 0.1) for start in (state, retraced(objective, state)))
+    meet = abs(old.state.track[:, 0] - new.state.track[:, 0]) < SAME_TRACK_M * graph.scale
+    stretch = np.cumsum(np.append(True, meet[:-1] | ~graph.linked))
+    better = (np.bincount(stretch, new.node_costs - old.node_costs) < 0)[stretch]
+    return state.with_track(np.where(better[:, None], new.state.track, old.state.track))
 
 
 def _viterbi(graph: FactorGraph, candidates: Points, costs: Floats) -> Points:

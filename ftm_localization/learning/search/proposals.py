@@ -35,6 +35,14 @@ class Subject(Enum):
     DEVICE = auto()
 
 
+class Needs(Enum):
+    """What a proposal's guesses take from their parent. While that stays, they are not repeated."""
+
+    LAYOUT = auto()  # and its faults
+    FAULTS = auto()
+    NOTHING = auto()
+
+
 class Proposal(NamedTuple):
     """`guesses(scorer, parent, *arguments)` gives hypotheses for the search to refine."""
 
@@ -42,7 +50,7 @@ class Proposal(NamedTuple):
     subject: Subject = Subject.SITE
     arguments: tuple[int, ...] = ()
     rough: bool = True  # whether its guesses need wider noise at first
-    restarts: bool = False  # whether they are the same whatever the parent's layout
+    needs: Needs = Needs.LAYOUT
 
     @property
     def around(self) -> tuple[int, ...]:
@@ -50,8 +58,8 @@ class Proposal(NamedTuple):
         return self.arguments if self.subject in (Subject.LAYOUT, Subject.AP) else ()
 
 
-RESTART = Proposal(restarts.restart, rough=False, restarts=True)
-FROM_GUESSES = Proposal(restarts.from_guesses, restarts=True)
+RESTART = Proposal(restarts.restart, rough=False, needs=Needs.FAULTS)
+FROM_GUESSES = Proposal(restarts.from_guesses, needs=Needs.FAULTS)
 OTHER_TRACK = Proposal(mirrors.other_track, rough=False)
 
 
@@ -91,6 +99,7 @@ def all_proposals(scorer: Scorer, leader: Hypothesis) -> Iterator[Proposal]:
             yield Proposal(device_faults.bad_references, Subject.DEVICE, (device,))
     faulty = {landmarks.index[fault.subject] for fault in faults if fault.kind in ABOUT_APS}
     for ap in sorted(faulty):
+        yield Proposal(ap_faults.withdrawal, Subject.AP, (ap,), rough=False)
         yield Proposal(ap_faults.exchange, Subject.AP, (ap,))
     yield from layout_proposals(scorer, leader, np.ones(len(leader.state.aps), bool))
 
@@ -101,13 +110,16 @@ def all_proposals(scorer: Scorer, leader: Hypothesis) -> Iterator[Proposal]:
         if rank < ALWAYS_LEFT_OUT or suspicion[ap] > SUSPICIOUS:
             yield Proposal(ap_faults.leave_one_out, Subject.AP, (ap,))
     yield RESTART
-    yield Proposal(restarts.credulous_restart, rough=False, restarts=True)
-    yield Proposal(restarts.anchor_consensus, restarts=True)
+    yield Proposal(restarts.credulous_restart, rough=False, needs=Needs.FAULTS)
+    yield Proposal(restarts.anchor_consensus, needs=Needs.FAULTS)
     for ap in suspects[: RESTARTS_WITHOUT_AP // len(suspects)]:
-        yield Proposal(ap_faults.restart_without, Subject.SITE, (ap,), restarts=True)
+        yield Proposal(ap_faults.credulous_restart_without, arguments=(ap,), needs=Needs.NOTHING)
+    sound = [ap for ap in suspects if ap not in faulty and suspicion[ap] > SUSPICIOUS]
+    for ap in sound[: RESTARTS_WITHOUT_AP // len(suspects) // 2] if faulty else ():
+        yield Proposal(ap_faults.restart_without, arguments=(ap,), needs=Needs.FAULTS)
     for seed in range(min(RESAMPLED_RESTARTS // len(suspects), len(suspects))):
         yield Proposal(
-            restarts.resampled_restart, Subject.SITE, (seed,), rough=False, restarts=True
+            restarts.resampled_restart, Subject.SITE, (seed,), rough=False, needs=Needs.FAULTS
         )
 
 

@@ -49,6 +49,9 @@ IDLE_COST = 30.0
 VOID_MARGIN = -0.1
 # A range that costs this much more than a void one is a glitch.
 GLITCH_MISFIT = 3.0
+# A reflection hardly ever doubles a distance. A range that triples it pays this in full.
+DETOUR_COST, DETOUR_SOFTENING_M = 6.0, 1.0
+GARBAGE_COST = -np.log(GARBAGE_DENSITY_PER_M)
 # What a void reference pose pays, and the motion of a void node, in units of a range's cost.
 VOID_REFERENCE_COST, VOID_MOTION_COST = 2.5, 3.0
 
@@ -160,10 +163,12 @@ class Scorer:
         )
 
     def _range_costs(self, at: Evaluation) -> Floats:
-        """Readings that no radio gives are garbage, however well they fit."""
-        erratic = self.erratic_devices[at.objective.graph.ranges.device]
-        garbage = erratic | (at.prediction.slope < curve.MIN_SLOPE)
-        return np.where(garbage, -np.log(GARBAGE_DENSITY_PER_M), at.fit.cost)
+        """With what the error model forgives too easily: detours, and readings of no radio."""
+        graph, prediction = at.objective.graph, at.prediction
+        detour = prediction.error_m / (prediction.distance_m + DETOUR_SOFTENING_M * graph.scale)
+        costs = at.fit.cost + DETOUR_COST * (detour - 1).clip(0, 1)
+        garbage = self.erratic_devices[graph.ranges.device] | (prediction.slope < curve.MIN_SLOPE)
+        return np.where(garbage, GARBAGE_COST, np.minimum(costs, GARBAGE_COST))
 
     def _offset_cost(self, at: Evaluation) -> float:
         """An offset of metres is a fault with one price, in place of what the prior charges."""
