@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import cached_property
 
 import numpy as np
 
@@ -50,7 +51,11 @@ class Faults:
     members: frozenset[Fault] = frozenset()
 
     def __iter__(self) -> Iterator[Fault]:
-        return iter(sorted(self.members))
+        return iter(self._ordered)
+
+    @cached_property
+    def _ordered(self) -> list[Fault]:
+        return sorted(self.members)
 
     def of(self, kind: Kind, subject: str | None = None) -> list[Fault]:
         """In order of subject, and then of time."""

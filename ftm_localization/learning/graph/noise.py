@@ -141,6 +141,7 @@ class Noise:
             places.place_numbers(ranges.ap, prediction.from_ap, graph.scale),
             np.arcsinh(prediction.error_m / (np.mean(errors.sigma_m) * scale[ranges.device])),
             hats(prediction.distance_m, BANDS_M),
+            int(graph.heard.sum()),
         )
         return dataclasses.replace(
             self,

@@ -16,7 +16,15 @@ from ftm_localization.learning.graph.priors import Priors, device_costs
 from ftm_localization.learning.graph.range_factor import MixtureFit, Prediction, range_factors
 from ftm_localization.learning.graph.scale_factor import ScaleFit, scale_factors
 from ftm_localization.learning.graph.sparsity import Factors, Sparsity
-from ftm_localization.learning.graph.state import AP_SIZE, DEVICE_SIZE, OFFSET, State
+from ftm_localization.learning.graph.state import (
+    AP_SIZE,
+    CURVE_SIZE,
+    DEVICE_SIZE,
+    ODOMETRY_SCALE,
+    OFFSET,
+    SLOPE,
+    State,
+)
 from ftm_localization.model.arrays import Floats, Mask
 from ftm_localization.model.error_model import Mixture
 
@@ -52,7 +60,7 @@ class Objective:
             weight / noise.temperature,
             motion.drifting(graph, state.track),
             priors,
-            unknowns(graph.heard, AP_SIZE, graph.present, DEVICE_SIZE),
+            unknowns(graph, AP_SIZE, CURVE_SIZE),
         )
 
     @property
@@ -76,10 +84,9 @@ class Objective:
         graph, mixture = self.graph.with_ranges(rows), self.mixture.of_ranges(rows)
         return replace(self, graph=graph, mixture=mixture, weight=self.weight[rows])
 
-    def freeing(self, ap_terms: int, device_terms: int) -> Objective:
+    def freeing(self, ap_terms: int, curve_terms: int) -> Objective:
         """With only the first terms of each AP and each device still free."""
-        first = unknowns(self.graph.heard, ap_terms, self.graph.present, device_terms)
-        return replace(self, free=self.free & first)
+        return replace(self, free=self.free & unknowns(self.graph, ap_terms, curve_terms))
 
     def widened(self, factor: float) -> Objective:
         """With this many times the noise, which smooths away shallow minima."""
@@ -87,12 +94,21 @@ class Objective:
         return replace(self, mixture=mixture, motion=motion)
 
 
-def unknowns(aps: Mask, ap_terms: int, devices: Mask, device_terms: int) -> Mask:
-    """Over `State.shared`: the first terms of these APs and of these devices."""
-    return np.append(
-        np.outer(aps, np.arange(AP_SIZE) < ap_terms),
-        np.outer(devices, np.arange(DEVICE_SIZE) < device_terms),
-    )
+def unknowns(
+    graph: FactorGraph,
+    ap_terms: int,
+    curve_terms: int,
+    aps: Mask | bool = True,
+    devices: Mask | bool = True,
+) -> Mask:
+    """Over `State.shared`: the first terms of those of these APs and devices that have ranges.
+
+    A device's slope and its odometry's scale both stretch a layout, so they are free together.
+    """
+    of_devices = np.outer(graph.present & devices, np.arange(DEVICE_SIZE) < curve_terms)
+    odometer_m = np.bincount(graph.nodes.device, graph.odometer_m, graph.device_count)
+    of_devices[:, ODOMETRY_SCALE] = of_devices[:, SLOPE] & (odometer_m > 0)
+    return np.append(np.outer(graph.heard & aps, np.arange(AP_SIZE) < ap_terms), of_devices)
 
 
 class Evaluation:

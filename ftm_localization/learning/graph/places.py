@@ -12,6 +12,8 @@ PLACE_M, PLACE_RAD = 1.5, 0.25
 # Even in the open, an hour in one spot is worth no more than some thirty ranges.
 MIN_CORRELATION = 0.03
 ASSUMED_CORRELATION, ASSUMED_PLACES = 0.5, 10.0
+# Where residuals cannot show it, errors are taken to be this alike.
+HIDDEN_CORRELATION = 0.8
 # An AP heard from fewer places cannot be placed.
 MIN_PLACES = 6
 
@@ -31,8 +33,11 @@ def effective_count(place: Ints, count: Floats, correlation: Floats) -> Floats:
     return np.asarray(count / (1 + (repeats - 1) * correlation))
 
 
-def correlation_within(place: Ints, score: Floats, bands: Floats) -> Floats:
-    """How alike two scores from one place are, in each of the bands, given as (B, N) weights."""
+def correlation_within(place: Ints, score: Floats, bands: Floats, ap_count: int) -> Floats:
+    """How alike two residuals from one place are, in each of the bands, given as (B, N) weights.
+
+    What the ranges from an AP's first few places share goes into its position, and leaves no trace.
+    """
     score = score - (bands @ score / (bands.sum(axis=1) + 1.0)) @ bands
     others = np.bincount(place)[place] - 1
     others_mean = (np.bincount(place, score)[place] - score) / np.maximum(others, 1)
@@ -40,4 +45,6 @@ def correlation_within(place: Ints, score: Floats, bands: Floats) -> Floats:
     alike, spread = weight @ (score * others_mean), weight @ score**2
     overall = (alike.sum() + ASSUMED_CORRELATION * ASSUMED_PLACES) / (spread.sum() + ASSUMED_PLACES)
     correlation = (alike + overall * ASSUMED_PLACES) / (spread + ASSUMED_PLACES)
+    hidden = min(MIN_PLACES * ap_count / np.count_nonzero(np.bincount(place)), 1.0)
+    correlation += hidden**2 * (HIDDEN_CORRELATION - correlation)
     return np.asarray(np.clip(correlation, MIN_CORRELATION, 1.0))

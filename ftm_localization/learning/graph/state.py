@@ -19,6 +19,7 @@ from ftm_localization.model.geometry import Similarity
 # The columns of an AP, and of a device: four terms of its curve, then its odometry's scale error.
 X, Y, OFFSET, Z = range(4)
 AP_SIZE = 4
+SLOPE = 1
 CURVE_SIZE = ODOMETRY_SCALE = DISTORTION_TERMS
 DEVICE_SIZE = CURVE_SIZE + 1
 NODE_SIZE = 4

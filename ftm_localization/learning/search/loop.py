@@ -8,23 +8,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from ftm_localization.learning.faults import ABOUT_APS, Kind
+from ftm_localization.learning.faults import ABOUT_APS
 from ftm_localization.learning.graph.objective import minimize
 from ftm_localization.learning.graph.state import OFFSET
+from ftm_localization.learning.search.history import History
 from ftm_localization.learning.search.hypothesis import Hypothesis
 from ftm_localization.learning.search.mirrors import nearest_aps
 from ftm_localization.learning.search.pool import PLAUSIBLE_GAP, SAME_BASIN_SHARE, Pool, apart
 from ftm_localization.learning.search.proposals import (
-    NEIGHBOURHOOD,
     OTHER_TRACK,
     RESTART,
-    Needs,
     Proposal,
     all_proposals,
     layout_proposals,
+    neighbourhood,
 )
 from ftm_localization.learning.search.score import Scorer
-from ftm_localization.model.arrays import Mask, Points
+from ftm_localization.model.arrays import Mask
 from ftm_localization.model.geometry import Similarity
 
 # A rough guess is taken into its basin under this many times the noise.
@@ -35,21 +35,19 @@ HOPEFUL_GAP, PATIENCE, GAP_PER_GUESS = 25.0, 15, 0.3
 # A lead this small is not worth searching everything again.
 TIE = 0.4
 
-Context = tuple[frozenset[tuple[Kind, str]], Points]
-
 
 class Search:
     """Works through the leader's proposals, and then through those of its closest rivals."""
 
     def __init__(self, scorer: Scorer, start: Hypothesis) -> None:
-        self._tried: dict[Proposal, list[Context]] = defaultdict(list)
+        self._history = History()
         self.work = 0.0
         self.rescore(scorer, start)
 
     def rescore(self, scorer: Scorer, start: Hypothesis) -> None:
         """Begin a new pool on new terms. What has been tried stays so."""
         self.scorer, self.pool = scorer, Pool(scorer, scorer.refined(start.on(scorer.graph.nodes)))
-        self._tried[OTHER_TRACK].clear()
+        self._history.forget(OTHER_TRACK)
         self._nearest_ap = nearest_aps(scorer.graph)
         self._seen: list[Hypothesis] = []
         self._grafts: list[tuple[Hypothesis, Hypothesis]] = []
@@ -58,7 +56,7 @@ class Search:
         """Try what is due, and all that a new leader calls for. Returns what the budget left."""
         for proposal in all_proposals(self.scorer, self.pool.leader):
             if not due(proposal):
-                self._note(proposal, self.pool.leader)
+                self._history.note(proposal, self.pool.leader)
         patience = 0
         while True:
             leader, queue = self.pool.leader, self._queue()
@@ -80,7 +78,7 @@ class Search:
 
     def attempt(self, proposal: Proposal, parent: Hypothesis) -> int:
         """Refine each of the proposal's guesses, and offer it to the pool. Returns their number."""
-        self._note(proposal, parent)
+        self._history.note(proposal, parent)
         return self._refine_around(
             parent,
             proposal.around,
@@ -112,8 +110,10 @@ class Search:
         """What the leader has not had tried, with repeats for a changed layout last."""
         leader = self.pool.leader
         proposals = dict.fromkeys(all_proposals(self.scorer, leader))
-        waiting = [each for each in proposals if not self._was_tried(each, leader)]
-        return sorted(waiting, key=lambda each: len(self._tried[each]))
+        waiting = [
+            each for each in proposals if not self._history.covers(self.scorer, each, leader)
+        ]
+        return sorted(waiting, key=self._history.count)
 
     def _explore_rivals(self, leader: Hypothesis, patience: int) -> None:
         spent: dict[Hypothesis, float] = defaultdict(float)
@@ -131,7 +131,9 @@ class Search:
             if rival not in queues:
                 aps = pool.dissent[best][self.scorer.landmarks.ap_of(rival.faults)]
                 queues[rival] = layout_proposals(self.scorer, rival, aps)
-            proposal = next((p for p in queues[rival] if not self._was_tried(p, rival)), None)
+            proposal = next(
+                (p for p in queues[rival] if not self._history.covers(self.scorer, p, rival)), None
+            )
             count = self.attempt(proposal, rival) if proposal else 0
             spent[rival] += GAP_PER_GUESS * count if proposal else np.inf
             patience -= count
@@ -188,29 +190,14 @@ class Search:
     def _subproblem(self, parent: Hypothesis, around: tuple[int, ...]) -> tuple[Scorer, Mask]:
         """The inner APs are free. Those at the rim hold the rest of the site's say."""
         whole = self.scorer
-        near = self._neighbourhood(parent, around)
+        near = neighbourhood(whole, parent, around)
         if 2 * near.sum() >= whole.graph.heard.sum():
             return whole, np.ones(len(self._nearest_ap), bool)
         owner = whole.landmarks.ap_of(parent.faults)
         nodes = near[self._nearest_ap]
         if len(around) == 1:
             nodes |= whole.graph.nodes_of(whole.graph.ranges.ap == owner[around[0]])
-        return whole.part(nodes, self._neighbourhood(parent, around, share=0.5)), nodes
-
-    def _neighbourhood(
-        self, parent: Hypothesis, around: tuple[int, ...], share: float = 1.0
-    ) -> Mask:
-        """(A,) the APs nearest to any of these landmarks, or all where there is none."""
-        graph, positions = self.scorer.graph, parent.state.ap_positions
-        if not around:
-            return np.ones(graph.ap_count, bool)
-        distance_m = abs(positions[: graph.ap_count, None] - positions[list(around)]).min(axis=1)
-        order = np.argsort(np.where(graph.heard, distance_m, np.inf), kind="stable")
-        near = np.isin(
-            range(graph.ap_count), order[: int(share * max(NEIGHBOURHOOD, 2 * len(around)))]
-        )
-        near[self.scorer.landmarks.ap_of(parent.faults)[list(around)]] = True
-        return near
+        return whole.part(nodes, neighbourhood(whole, parent, around, share=0.5)), nodes
 
     def _is_known(self, guess: Hypothesis, parent: Hypothesis) -> bool:
         """Whether wide noise has taken a guess where its parent is, or an earlier guess went."""
@@ -229,28 +216,6 @@ class Search:
         leader = self.pool.leader
         tied = hypothesis.faults == leader.faults and hypothesis.score < leader.score + TIE
         return tied or same_mode(self.scorer, hypothesis, leader)
-
-    def _note(self, proposal: Proposal, parent: Hypothesis) -> None:
-        self._tried[proposal].append(self._context(proposal, parent))
-
-    def _was_tried(self, proposal: Proposal, parent: Hypothesis) -> bool:
-        """Whether it was, from a parent that was the same in all that the proposal depends on."""
-        if not self._tried[proposal]:
-            return False
-        faults, positions = self._context(proposal, parent)
-        return any(
-            faults == then and not (abs(positions - there) > self.scorer.distinct_m).any()
-            for then, there in self._tried[proposal]
-        )
-
-    def _context(self, proposal: Proposal, parent: Hypothesis) -> Context:
-        if proposal.needs is Needs.NOTHING:
-            return frozenset(), np.zeros(0, complex)
-        near, index = self._neighbourhood(parent, proposal.around), self.scorer.landmarks.index
-        faults = (f for f in parent.faults if f.kind not in ABOUT_APS or near[index[f.subject]])
-        needed = near & (proposal.needs is Needs.LAYOUT)
-        positions = np.where(needed, self.scorer.positions(parent), np.nan)
-        return frozenset((fault.kind, fault.subject) for fault in faults), positions
 
 
 def same_mode(scorer: Scorer, one: Hypothesis, other: Hypothesis) -> bool:

@@ -41,7 +41,7 @@ def other_track(scorer: Scorer, parent: Hypothesis) -> Iterator[Hypothesis]:
     yield parent.with_state(improved_track(objective, state))
     if graph.present.sum() < 2:
         return
-    held = replace(objective, free=unknowns(graph.heard, 0, graph.present, 2))
+    held = replace(objective, free=unknowns(graph, 0, 2))
     uncalibrated = retraced(held, replace(state, devices=np.zeros_like(state.devices)))
     ends = [minimize(held, start, 8) for start in (state, fresh, uncalibrated)]
     best = np.argmin([end.device_costs for end in ends], axis=0)

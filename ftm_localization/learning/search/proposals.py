@@ -130,6 +130,20 @@ def neighbours(scorer: Scorer, hypothesis: Hypothesis, landmark: int) -> Ints:
     return np.asarray(heard[np.argsort(abs(positions[heard] - positions[landmark]), kind="stable")])
 
 
+def neighbourhood(
+    scorer: Scorer, parent: Hypothesis, around: tuple[int, ...], share: float = 1.0
+) -> Mask:
+    """(A,) the APs nearest to any of these landmarks, or all where there is none."""
+    graph, positions = scorer.graph, parent.state.ap_positions
+    near = np.full(graph.ap_count, not around)
+    if around:
+        distance_m = abs(positions[: graph.ap_count, None] - positions[list(around)]).min(axis=1)
+        order = np.argsort(np.where(graph.heard, distance_m, np.inf), kind="stable")
+        near[order[: int(share * max(NEIGHBOURHOOD, 2 * len(around)))]] = True
+        near[scorer.landmarks.ap_of(parent.faults)[list(around)]] = True
+    return near
+
+
 def worst_runs(scorer: Scorer, misfits: Floats, group: Ints, count: int) -> Floats:
     """For each group of ranges, the largest sum of misfits over consecutive ones."""
     order = np.lexsort((scorer.graph.ranges.keyframe_id, group))

@@ -129,8 +129,8 @@ class Scorer:
                 self._objectives.clear()
             landmarks, sound = self.landmarks, self.sound
             objective = with_faults(sound, landmarks, faults)
-            aps = objective.graph.heard & self.free_aps[landmarks.ap_of(faults)]
-            free = unknowns(aps, OFFSET + 1, objective.graph.present & self.free_devices, 2)
+            aps = self.free_aps[landmarks.ap_of(faults)]
+            free = unknowns(objective.graph, OFFSET + 1, 2, aps, self.free_devices)
             objective = replace(objective, free=free)
             void = landmarks.void_ranges(self.graph, faults)
             carried = ~landmarks.void_nodes(self.graph, faults, Kind.BAD_DEVICE)[
