@@ -18,7 +18,12 @@ RESET_RADIUS = 0.05
 MIN_RESET_STEP = 0.15
 # A straight line between two poses holds for this long, which serves a source of 1 Hz.
 MAX_GAP_S = 1.5
+# Two poses this far apart in time say nothing of the way between them.
+MAX_PERIOD_S = 12.0
 MAX_EXTRAPOLATION_S = 0.25
+# A slower source than this is extrapolated further, up to so many times, so that a scan meets each
+# of its poses.
+BRISK_PERIOD_S, MAX_STRETCH = 0.6, 4.0
 # Velocity is taken over at least this time, so that jitter in the stamps does not spoil it.
 VELOCITY_BASE_S = 0.1
 
@@ -82,10 +87,12 @@ class PoseHistory:
         )
         # The line runs through the pose after, or else through an earlier one, or stands still.
         before = self.latest(start_s - VELOCITY_BASE_S)
-        moving = (self.segment[before] == segment) & (start_s - self.stamp_s[before] <= MAX_GAP_S)
+        period_s = start_s - self.stamp_s[before]
+        moving = (self.segment[before] == segment) & (period_s <= MAX_PERIOD_S)
+        stretch = np.clip(moving * period_s / BRISK_PERIOD_S, 1.0, MAX_STRETCH)
         other = np.where(between, after, np.where(moving, before, start))
         span_s = self.stamp_s[other] - start_s
-        known = between | (np.abs(age_s) <= extrapolation_s)
+        known = between | (np.abs(age_s) <= stretch * extrapolation_s)
         on_a_line = between | (known & (span_s <= -VELOCITY_BASE_S / 2))
         share = np.divide(age_s, span_s, out=np.zeros_like(age_s), where=on_a_line)
         step = self.pose[other] - self.pose[start]

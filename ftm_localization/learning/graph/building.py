@@ -9,13 +9,11 @@ from ftm_localization.learning.graph.factor_graph import FactorGraph, Nodes, Ran
 from ftm_localization.learning.graph.scatter import local_scatter, range_rates
 from ftm_localization.model.arrays import Floats, Ints, Points
 from ftm_localization.model.calibration import DEFAULT_HEIGHT_M
-from ftm_localization.model.pose_history import wrapped
+from ftm_localization.model.pose_history import MAX_PERIOD_S, wrapped
 from ftm_localization.model.scatter import SMOOTH_SHARE
 
 # A reference pose further from the site's origin is garbage.
 MAX_SITE_M = 1e5
-# Two odometry poses this far apart in time say nothing of the way between them.
-MAX_BRIDGE_S = 12.0
 # Halfway between two poses, a device is off the straight line by about this share of its length.
 BOW_SHARE = 0.12
 # Nine in ten ranges across a small office are shorter than this.
@@ -97,7 +95,7 @@ class _Odometry:
         self._known_s = np.r_[-1e4, self._clock_s[known], self._clock_s[-1] + 1e4]
         pose = np.pad(pose[known], ((1, 1), (0, 0)))
         self._known: Points = pose[:, :2] @ np.array([1, 1j])
-        self._bridged = np.diff(self._known_s) <= MAX_BRIDGE_S
+        self._bridged = np.diff(self._known_s) <= MAX_PERIOD_S
         before, after = (
             np.searchsorted(self._known_s, self._clock_s, side) - 1 for side in ("left", "right")
         )

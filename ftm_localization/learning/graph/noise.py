@@ -35,9 +35,10 @@ DOUBTFUL_ROUGHNESS, OFFICE_REACH_M, OFFICE_NEAREST_M = 1.5, 15.0, 7.0
 DOUBT_AT_LIMIT = 0.5
 # At this doubt a range counts half, even as an upper bound.
 HALVING_DOUBT = 10.0
-# A track takes up part of every error, so residuals are narrower than errors. Under noise as narrow
-# as they are, a fit would chase chance agreements. One on coarse nodes leaves more unexplained.
-FINE_WIDENING, COARSE_WIDENING = 1.5, 2.2
+# A track takes up much of the error that a place's ranges share, so residuals are narrower than
+# errors. Under noise as narrow as they are, a fit would chase chance agreements. So the noise is
+# widened by this much for each unit of correlation, and on coarse nodes by the second factor.
+WIDENING_PER_CORRELATION, COARSE_WIDENING = 1.0, 2.2
 FIT_STEPS = 3
 BANDS_M = ErrorModel().distance_m
 # BSSIDs this close together are one physical AP.
@@ -62,7 +63,8 @@ class Noise:
     smooth_m: Floats  # (D,) the scatter of the device's smooth ranges
     odometry: OdometrySettings
     motion_scale: Floats  # (D, 3) factors on the deviations of odometry and reference poses
-    widening: float = FINE_WIDENING  # of the direct path's noise
+    widening: float = 1 + WIDENING_PER_CORRELATION * places.ASSUMED_CORRELATION
+    offset_scale: float = 1.0  # a factor on the deviation of the APs' offsets
 
     @classmethod
     def assumed(cls, graph: FactorGraph, state: State, odometry: OdometrySettings) -> Noise:
@@ -147,6 +149,7 @@ class Noise:
             self,
             errors=errors,
             correlation=correlation,
+            widening=1 + WIDENING_PER_CORRELATION * float(correlation.mean()),
             reach_m=_reach_m(ranges, state, weight),
             device_scale=scale,
             smooth_m=_smooth_scatter(graph, weight),

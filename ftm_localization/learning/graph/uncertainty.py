@@ -8,13 +8,16 @@ import numpy as np
 
 from ftm_localization.learning.graph.normal_equations import NormalEquations
 from ftm_localization.learning.graph.objective import MIN_DAMPING, Evaluation
-from ftm_localization.learning.graph.state import AP_SIZE, DEVICE_SIZE, NODE_SIZE, X, Y
+from ftm_localization.learning.graph.state import AP_SIZE, DEVICE_SIZE, NODE_SIZE, OFFSET, X, Y
 from ftm_localization.model.arrays import Floats, Mask, Points
 
 # An AP's own offset and its antenna's phase centre are never known better than this.
 FLOOR_M = 0.1
 # The track's deviation is taken from so many random draws, which gives it to about a seventh.
 TRACK_DRAWS = 16
+# The offsets' deviation leans on the assumed one as on this many APs, and no offset counts as more
+# than so many times that.
+LEAN_APS, ODD_OFFSET = 1.0, 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +50,18 @@ class Uncertainty:
         floor = (FLOOR_M * best.objective.graph.scale) ** 2 * np.array([1, 0, 1])
         track_sigma_m = _track_sigma_m(equations, covariance, len(state.track))
         return cls(blocks + floor, np.sqrt(offsets.clip(0)), track_sigma_m)
+
+
+def offset_spread_m(best: Evaluation, assumed_m: float) -> float:
+    """How much the APs' offsets differ, by MacKay's update of their prior's deviation."""
+    free, sigma_m = best.objective.free, best.objective.priors.offset_sigma_m
+    columns = np.arange(OFFSET, best.state.aps.size, AP_SIZE)
+    heard = free[columns]
+    covariance = np.linalg.inv(best.equations(MIN_DAMPING).information)
+    variance_m2 = np.diag(covariance)[np.cumsum(free)[columns[heard]] - 1]
+    determined = (1 - variance_m2 / sigma_m**2).clip(0).sum()
+    squared_m2 = (best.state.aps[heard, OFFSET] ** 2).clip(max=(ODD_OFFSET * assumed_m) ** 2)
+    return float(np.sqrt((squared_m2.sum() + LEAN_APS * assumed_m**2) / (determined + LEAN_APS)))
 
 
 def _track_sigma_m(equations: NormalEquations, covariance: Floats, node_count: int) -> Floats:

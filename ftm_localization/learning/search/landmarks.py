@@ -41,7 +41,7 @@ class Landmarks:
         self.known = [known.get(bssid, AccessPoint(bssid)) for bssid in self.bssids]
         self.given = as_points([_given_position(ap) for ap in self.known]) - origin
         self._sigma_m = np.array([_given_sigma_m(ap) for ap in self.known])
-        self._offset_sigma_m = AP_OFFSET_SIGMA_M * scale
+        self.offset_sigma_m = AP_OFFSET_SIGMA_M * scale
         self._z_m = np.array([ap.survey_z if ap.survey else ap.z for ap in self.known], float)
         heights_m = self._z_m[np.isfinite(self._z_m)]
         if len(heights_m):
@@ -84,7 +84,7 @@ class Landmarks:
             position_sigma_m=sigma_m,
             z_m=np.where(np.isnan(z_m), usual_m, z_m),
             z_sigma_m=np.where(np.isnan(z_m), usual_sigma_m, SURVEY_SIGMA_M),
-            offset_sigma_m=self._offset_sigma_m,
+            offset_sigma_m=self.offset_sigma_m,
             device_count=len(self.devices),
         )
 

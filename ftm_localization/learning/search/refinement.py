@@ -14,6 +14,7 @@ from ftm_localization.learning.graph.motion_noise import with_motion_noise
 from ftm_localization.learning.graph.noise import Noise
 from ftm_localization.learning.graph.objective import Evaluation, Objective, annealed, minimize
 from ftm_localization.learning.graph.state import State
+from ftm_localization.learning.graph.uncertainty import offset_spread_m
 from ftm_localization.learning.search.hypothesis import Hypothesis
 from ftm_localization.learning.search.landmarks import Landmarks
 from ftm_localization.learning.search.placement import retraced
@@ -106,6 +107,8 @@ def refined(
     for _ in range(rounds):
         best = minimize(_objective(graph, landmarks, faults, state, noise), state, 5)
         state, shares = best.state, noise.errors.shares
+        assumed_m = landmarks.offset_sigma_m
+        noise = replace(noise, offset_scale=offset_spread_m(best, assumed_m) / assumed_m)
         noise = noise.refitted(graph, state, best.prediction)
         if abs(np.subtract(noise.errors.shares, shares)).max() < SETTLED_SHARE:
             break
@@ -116,6 +119,7 @@ def refined(
 def _objective(
     graph: FactorGraph, landmarks: Landmarks, faults: Faults, state: State, noise: Noise
 ) -> Objective:
-    priors = landmarks.priors(faults)
+    offset_sigma_m = noise.offset_scale * landmarks.offset_sigma_m
+    priors = replace(landmarks.priors(faults), offset_sigma_m=offset_sigma_m)
     objective = Objective.of(graph, state, noise, priors, speeds(graph, state.track))
     return replace(objective, motion=landmarks.without_void(objective.motion, graph, faults))
