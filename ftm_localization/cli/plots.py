@@ -26,6 +26,7 @@ STATUS_STYLES = {
     ApStatus.SUSPECT: ("#cf222e", "X"),
     ApStatus.MOVED: ("#8250df", "P"),
     ApStatus.PENDING: ("#6e7781", "v"),
+    ApStatus.ELSEWHERE: ("#6e7781", "x"),
 }
 DEVICE_COLOURS = ("#e8590c", "#1c7ed6", "#9c36b5", "#0c9488", "#d6336c", "#8a7d14")
 MAX_LABELLED_APS, MAX_LABEL_LENGTH = 60, 24

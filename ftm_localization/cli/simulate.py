@@ -9,6 +9,7 @@ from ftm_localization.cli.options import add_settings, settings_from
 from ftm_localization.cli.outputs import ORIGINAL, check_results
 from ftm_localization.cli.progress import progress
 from ftm_localization.errors import FtmError
+from ftm_localization.model.screening import MAX_APS
 from ftm_localization.simulation.settings import SimulationSettings
 
 HELP = "write a simulated recording, with its anchors and its truth"
@@ -30,6 +31,8 @@ def run(args: argparse.Namespace) -> None:
         raise FtmError(
             f"give at least one phone or robot, and at most {MAX_DEVICE_HOURS} hours of them in all"
         )
+    if settings.floors * settings.aps > MAX_APS:
+        raise FtmError(f"give at most {MAX_APS} APs on all floors together")
     ranges, anchors, aps, truth = paths = [args.output / name for name in FILES]
     check_results([(path, ORIGINAL) for path in paths])
 
@@ -39,10 +42,14 @@ def run(args: argparse.Namespace) -> None:
     from ftm_localization.simulation.agent import Agent, robot
     from ftm_localization.simulation.radio import Radio
     from ftm_localization.simulation.run import simulate
-    from ftm_localization.simulation.site import make_site
+    from ftm_localization.simulation.site import make_building, make_site
 
-    site = make_site(settings.shape, settings.aps, settings.anchors, settings.seed)
-    agents = [Agent(f"phone{number + 1}") for number in range(settings.phones)]
+    plan = settings.aps, settings.anchors, settings.seed
+    if settings.floors > 1:
+        site = make_building(settings.shape, settings.floors, *plan)
+    else:
+        site = make_site(settings.shape, *plan)
+    agents = [Agent(f"phone{n + 1}", barometer=settings.barometers) for n in range(settings.phones)]
     agents += [robot(f"robot{number + 1}") for number in range(settings.robots)]
     with progress("Simulating"):
         recorded = simulate(

@@ -20,6 +20,8 @@ KEYFRAME_DTYPE = np.dtype(
         ("height_m", "f4"),
         ("odometry", "f8", 3),  # of the antenna; NaN where there is none
         ("reference", "f8", 2),  # of the antenna in the map frame, or NaN
+        ("floor", "f4"),  # as the device states it, or NaN
+        ("altitude_m", "f4"),  # by its barometer, or NaN
     ]
 )
 EVIDENCE_RANGE_DTYPE = np.dtype(
@@ -30,6 +32,7 @@ EVIDENCE_RANGE_DTYPE = np.dtype(
         ("std_m", "f4"),  # as reported, or NaN
         ("lag_s", "f4"),  # its own time less the keyframe's
         ("shift_m", "f4", 2),  # how far odometry had the antenna from the keyframe's then, or NaN
+        ("rssi_dbm", "f4"),  # the median, or NaN
     ]
 )
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import median
 
+from ftm_localization.model.floors import altitude_m
 from ftm_localization.model.motion import antenna_position
 from ftm_localization.model.scan import Scan
 from ftm_localization.model.screening import Reading
@@ -24,8 +25,10 @@ class Keyframe:
     height_m: float
     odometry: tuple[float, float, float]  # of the antenna, with the base's yaw
     reference: tuple[float, float]
-    # bssid, range, deviation, lag and shift, as in EVIDENCE_RANGE_DTYPE
-    ranges: list[tuple[int, float, float, float, tuple[float, float]]]
+    floor: float
+    altitude_m: float
+    # bssid, range, deviation, lag, shift and signal strength, as in EVIDENCE_RANGE_DTYPE
+    ranges: list[tuple[int, float, float, float, tuple[float, float], float]]
 
 
 def merge(readings: list[Reading], scan: Scan) -> Keyframe:
@@ -42,6 +45,7 @@ def merge(readings: list[Reading], scan: Scan) -> Keyframe:
         first, last = central[0], central[-1]
         shift = (_antenna(first.odometry, offset) + _antenna(last.odometry, offset)) / 2 - origin
         deviations = [reading.std_m for reading in heard if reading.std_m > 0]
+        strengths = [reading.rssi_dbm for reading in heard if reading.rssi_dbm < 0]
         ranges.append(
             (
                 bssid,
@@ -49,6 +53,7 @@ def merge(readings: list[Reading], scan: Scan) -> Keyframe:
                 median(deviations) if deviations else math.nan,
                 (first.stamp_s + last.stamp_s) / 2 - middle.stamp_s,
                 (shift.real, shift.imag),
+                median(strengths) if strengths else math.nan,
             )
         )
     reference = _antenna(middle.reference, offset)
@@ -58,6 +63,8 @@ def merge(readings: list[Reading], scan: Scan) -> Keyframe:
         scan.height_m if abs(scan.height_m) < MAX_HEIGHT_M else math.nan,
         (origin.real, origin.imag, yaw),
         (reference.real, reference.imag),
+        math.nan if scan.floor is None else scan.floor,
+        altitude_m(scan.pressure_hpa),
         ranges,
     )
 

@@ -15,7 +15,7 @@ from ftm_localization.learning.faults import Kind
 from ftm_localization.learning.intake import DeviceIntake
 from ftm_localization.learning.memory import Memory
 from ftm_localization.learning.settings import LearnerSettings
-from ftm_localization.learning.snapshot import Snapshot, Solution
+from ftm_localization.learning.snapshot import FloorSolution, Snapshot, Solution
 from ftm_localization.learning.warm_start import WarmStart
 from ftm_localization.learning.window_store import WindowStore
 from ftm_localization.model.ap_map import SURE, AccessPoint, ApMap, ApStatus, anchor
@@ -38,6 +38,7 @@ class Learner:
 
     map: ApMap  # a new object at each change
     _warm_start: WarmStart | None
+    _floors: Mapping[int | None, FloorSolution]
     _unsolved_s: float
     _heard_s: dict[int, float]
     _admitted: set[int]  # the APs that are known or have given a range
@@ -93,6 +94,7 @@ class Learner:
             self._faults,
             self._warm_start,
             final,
+            self._floors,
         )
 
     def commit(self, solution: Solution) -> bool:
@@ -100,6 +102,7 @@ class Learner:
         if solution.generation != self._generation:
             return False
         self._faults, self._warm_start = solution.faults, solution.warm_start
+        self._floors = solution.floors
         self._store.bad_devices = solution.faults.of(Kind.BAD_DEVICE)
         # The evidence still lists the BSSIDs that were forgotten.
         aps = {
@@ -258,7 +261,7 @@ class Learner:
         self.map = dataclasses.replace(ap_map, frame_id=self._frame_id, map_id=map_id)
         self._generation += 1
         self._known, self._faults = dict(memory.known), memory.faults
-        self._warm_start = None
+        self._warm_start, self._floors = None, {}
         self._store = WindowStore(self._settings.ranges_per_ap)
         self._store.replace(memory.evidence)
         self._intakes: dict[str, DeviceIntake] = {}
@@ -286,7 +289,7 @@ class Learner:
 
     def _intervene(self, aps: Mapping[str, AccessPoint]) -> None:
         self._generation += 1
-        self._warm_start = None
+        self._warm_start, self._floors = None, {}
         self._publish(self.map, aps)
 
     def _publish(self, ap_map: ApMap, aps: Mapping[str, AccessPoint]) -> None:
@@ -299,10 +302,7 @@ class Learner:
         if (now and not before) or (len(shifts_m) >= 3 and np.median(shifts_m) > NEW_FRAME_M):
             map_id, revision = _digest(map_id, sorted(now.items())), 1
             self._inherited = self._inherited[:0]
-        floors = {ap.bssid: ap.floor for ap in self.map.access_points}
-        ordered = tuple(
-            dataclasses.replace(aps[bssid], floor=floors.get(bssid)) for bssid in sorted(aps)
-        )
+        ordered = tuple(aps[bssid] for bssid in sorted(aps))
         ap_map = dataclasses.replace(
             ap_map, access_points=ordered, map_id=map_id, revision=revision
         )

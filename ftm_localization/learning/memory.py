@@ -18,6 +18,7 @@ from ftm_localization.model.arrays import Records
 from ftm_localization.model.bssid import bssid_number
 
 NO_EVIDENCE = Evidence((), (), np.zeros(0, KEYFRAME_DTYPE), np.zeros(0, EVIDENCE_RANGE_DTYPE))
+_SINCE_FORMAT_3 = ("floor", "altitude_m", "rssi_dbm")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +49,8 @@ class Memory:
             notes = json.loads(arrays["notes"].tobytes())
             if "faults" not in notes:
                 arrays, notes = _from_format_1(arrays, notes)
-            keyframes = arrays["keyframes"].astype(KEYFRAME_DTYPE, casting="equiv")
-            ranges = arrays["ranges"].astype(EVIDENCE_RANGE_DTYPE, casting="equiv")
+            keyframes = _in_present_form(arrays["keyframes"], KEYFRAME_DTYPE)
+            ranges = _in_present_form(arrays["ranges"], EVIDENCE_RANGE_DTYPE)
             evidence = Evidence(tuple(notes["bssids"]), tuple(notes["devices"]), keyframes, ranges)
             _check(evidence)
             known = {
@@ -64,8 +65,19 @@ class Memory:
                 for fields in notes["faults"]
             )
             return cls(evidence, known, Faults().plus(*faults), runs)
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise InputError(f"the learner's evidence is damaged ({error!r})") from error
+
+
+def _in_present_form(stored: Records, dtype: np.dtype[np.void]) -> Records:
+    """What an earlier format did not hold is unknown."""
+    table = np.zeros(len(stored), dtype)
+    for name in dtype.names or ():
+        if name in _SINCE_FORMAT_3 and name not in (stored.dtype.names or ()):
+            table[name] = np.nan
+        else:
+            np.copyto(table[name], stored[name], casting="equiv")
+    return table
 
 
 def _from_format_1(

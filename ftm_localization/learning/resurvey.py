@@ -133,7 +133,8 @@ def with_names(ap_map: ApMap, memory: Memory, listed: Aps) -> tuple[ApMap, Memor
         aps[bssid] = replace(
             aps[bssid], name=name, floor=aps[bssid].floor if floor is None else floor
         )
-        known[bssid] = replace(known.get(bssid, AccessPoint(bssid)), name=name)
+        given = known.get(bssid, AccessPoint(bssid))
+        known[bssid] = replace(given, name=name, floor=given.floor if floor is None else floor)
     return replace(ap_map, access_points=tuple(aps.values())), replace(memory, known=known)
 
 

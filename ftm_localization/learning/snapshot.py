@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ftm_localization.learning.evidence import Evidence
 from ftm_localization.learning.faults import Faults
@@ -22,6 +22,7 @@ class Snapshot:
     faults: Faults
     warm_start: WarmStart | None
     final: bool  # whether to search in full
+    floors: Mapping[int | None, FloorSolution] = field(default_factory=dict)  # of the solve before
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,3 +31,16 @@ class Solution:
     ap_map: ApMap
     faults: Faults
     warm_start: WarmStart | None = None
+    floors: Mapping[int | None, FloorSolution] = field(default_factory=dict)  # of a building
+
+
+@dataclass(frozen=True, eq=False)
+class FloorSolution:
+    """One floor of a building, which stands until that floor has news."""
+
+    solution: Solution
+    own: frozenset[str]  # its BSSIDs
+    borrowed: frozenset[str]  # those of other floors that gave it its frame
+    newest_id: int  # of its keyframes
+    size: int  # the number of its ranges
+    final: bool

@@ -6,6 +6,7 @@ from functools import cache
 
 from threadpoolctl import ThreadpoolController
 
+from ftm_localization.learning.floors.building import learn_building
 from ftm_localization.learning.joint import learn_joint
 from ftm_localization.learning.snapshot import Snapshot, Solution
 
@@ -14,12 +15,14 @@ def solve(snapshot: Snapshot) -> Solution:
     settings = snapshot.settings
     if not len(snapshot.evidence.ranges):
         return Solution(snapshot.generation, snapshot.current, snapshot.faults)
-    if settings.method == "joint":
-        with _thread_pools("joint").limit(limits=settings.threads):
-            return learn_joint(snapshot)
+    with _thread_pools("joint").limit(limits=settings.threads):
+        return learn_building(snapshot, learn_joint if settings.method == "joint" else _by_paper)
 
+
+def _by_paper(snapshot: Snapshot) -> Solution:
     from ftm_localization.learning.paper.method import learn_paper
 
+    settings = snapshot.settings
     with _thread_pools("paper").limit(limits=settings.threads):
         ap_map = learn_paper(snapshot.evidence, snapshot.current, settings, snapshot.final)
     return Solution(snapshot.generation, ap_map, snapshot.faults)

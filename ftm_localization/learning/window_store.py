@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
@@ -24,6 +25,7 @@ EVICTION_SLACK = 0.95
 DISTRUSTED_WINDOWS = 5
 
 Place = tuple[int, ...]
+_own_fields = attrgetter(*tuple(KEYFRAME_DTYPE.fields or ())[3:])  # after id, device and segment
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,10 +116,7 @@ class WindowStore:
 
     def _window(self, segment: int) -> Window:
         device, opened = self._device_of[segment], self._open[segment]
-        keyframes = [
-            (id_, device, segment, each.stamp_s, each.height_m, each.odometry, each.reference)
-            for id_, each in opened
-        ]
+        keyframes = [(id_, device, segment, *_own_fields(each)) for id_, each in opened]
         ranges = [
             (index, self._aps.setdefault(bssid, len(self._aps)), *rest)
             for index, (_, each) in enumerate(opened)

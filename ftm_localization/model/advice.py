@@ -91,6 +91,8 @@ def ap_advice(ap: AccessPoint) -> str | None:
 
 def ap_trouble(ap: AccessPoint) -> tuple[Trouble, str] | None:
     """The kind of thing that is wrong with one AP, and a sentence with the particulars."""
+    if ap.status == ApStatus.ELSEWHERE:
+        return None
     if ap.mobile:
         return Trouble.MOBILE, f"{ap.label} moves about like a carried hotspot, and is left out."
     if ap.vanished:

@@ -18,6 +18,7 @@ class ApStatus(str, Enum):
     AMBIGUOUS = "ambiguous"  # a second place is nearly as likely
     MOVED = "moved"  # has left its place, and the new one is unsure
     PENDING = "pending"  # the evidence gives it no place yet
+    ELSEWHERE = "elsewhere"  # is heard through a slab, from a floor that has not been mapped
 
 
 SURE = (ApStatus.ANCHOR, ApStatus.SUSPECT, ApStatus.LOCATED)
@@ -70,6 +71,10 @@ class ApMap:
     @cached_property
     def by_bssid(self) -> dict[str, AccessPoint]:
         return {ap.bssid: ap for ap in self.access_points}
+
+    @cached_property
+    def floors(self) -> list[int]:
+        return sorted({ap.floor for ap in self.access_points if ap.floor is not None})
 
     @cached_property
     def by_device(self) -> dict[str, Device]:

@@ -30,6 +30,7 @@ STATUS_COLOURS = {
     ApStatus.AMBIGUOUS: _YELLOW,
     ApStatus.MOVED: _PURPLE,
     ApStatus.PENDING: _GREY,
+    ApStatus.ELSEWHERE: _GREY,
 }
 STATE_COLOURS = {
     TrackingState.INITIALIZING: _GREY,

@@ -28,6 +28,11 @@ class Agent:
     calibration: Calibration | None = None  # its true curve; with none, one is drawn
     odometry_drift: float = 1.0  # 1 is good wheel odometry, 0 is perfect
     reference: bool = False  # its scans carry the poses of a lidar localizer
+    # In a building: the floors that it tours in turn, each for as long. With none, all of them.
+    floors: Sequence[int] = ()
+    takes_lift: bool = False  # else the stairs
+    barometer: bool = False
+    knows_floor: bool = False  # its scans say which floor it is on, except between two
 
 
 def robot(device: str = "robot", **changes: Any) -> Agent:
@@ -36,5 +41,6 @@ def robot(device: str = "robot", **changes: Any) -> Agent:
         "base": "differential",
         "speed_m_s": ROBOT_SPEED_M_S,
         "height_m": ROBOT_HEIGHT_M,
+        "takes_lift": True,
     }
     return Agent(device, **usual | changes)

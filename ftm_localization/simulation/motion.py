@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from ftm_localization.model.arrays import Floats
 from ftm_localization.simulation.agent import Agent
+from ftm_localization.simulation.building import Building
 from ftm_localization.simulation.events import Kidnap
 from ftm_localization.simulation.site import Site
 
@@ -20,6 +22,8 @@ TURN_RATE_RAD_S = 1.0
 CORNER_TIME_S = 0.6  # over which a walker rounds a corner
 HOLONOMIC_SWING_TIME_S = 15.0
 KIDNAP_DISTANCE_M = 10.0
+STAIRS_M_S, FLIGHT_M = 0.3, 3.0  # the rate of climb, and how far the landing is
+LIFT_M_S, LIFT_DOORS_S = 1.0, 4.0
 # Good wheel odometry: a worn tyre, unequal wheels, and slip that grows with the root of travel.
 SCALE_SIGMA = 0.015
 CURVE_SIGMA_RAD_PER_M = 0.002
@@ -47,6 +51,46 @@ def move(
             poses[step:] = _leg(site, agent, route, steps - step, rng)
             carried.append(step - 1)
     return poses, _odometry(poses, carried, agent.odometry_drift, rng)
+
+
+def move_through(
+    site: Site, building: Building, agent: Agent, duration_s: float, rng: np.random.Generator
+) -> tuple[Floats, Floats, Floats]:
+    """As `move`, over a building's floors. Then the floor at every step, fractional between two."""
+    floors = list(agent.floors or range(building.floors))
+    shaft = building.lift if agent.takes_lift else building.stairs
+    rides = [_ride(building, agent, *pair) for pair in pairwise(floors)]
+    steps = math.ceil(duration_s / STEP_S) + 1
+    stay_s = max(duration_s - STEP_S * sum(len(ride) for ride in rides), STEP_S) / len(floors)
+    start, parts = tuple(rng.choice(site.waypoints)), []
+    for floor, ride in zip(floors, rides):
+        route = _tour(site, start, agent.speed_m_s * stay_s, rng)
+        ways = [[*route[:end], shaft] for end in range(len(route), 1, -1)]
+        way = next((each for each in ways if _knots(agent, each)[0][-1] <= stay_s), ways[-1])
+        stay = _leg(site, agent, way, math.ceil(_knots(agent, way)[0][-1] / STEP_S) + 1, rng)
+        parts += [np.c_[stay, np.full(len(stay), floor)], np.r_[stay[-1], 0.0] + ride]
+        start = tuple(stay[-1, :2])
+    route = _tour(site, start, agent.speed_m_s * duration_s, rng)
+    parts.append(np.c_[_leg(site, agent, route, steps, rng), np.full(steps, floors[-1])])
+    track = np.vstack(parts)[:steps]
+    poses = np.c_[track[:, :2], _turned_gently(track[:, 2])]
+    return poses, _odometry(poses, [], agent.odometry_drift, rng), track[:, 3]
+
+
+def _ride(building: Building, agent: Agent, first: int, last: int) -> Floats:
+    """(N, 4) the change of pose, and the floor, at each step in the lift or on the stairs."""
+    rise_m = abs(last - first) * building.storey_m
+    steps = math.ceil(rise_m / (LIFT_M_S if agent.takes_lift else STAIRS_M_S) / STEP_S)
+    floor = np.linspace(first, last, steps)
+    if agent.takes_lift:
+        floor = np.pad(floor, round(LIFT_DOORS_S / STEP_S), "edge")
+    out_m = (not agent.takes_lift) * FLIGHT_M * abs(np.sin(np.pi * floor))
+    return np.column_stack([out_m, np.zeros((len(floor), 2)), floor])
+
+
+def _turned_gently(yaw: Floats) -> Floats:
+    """Each stay has a heading of its own, and the turn from one to the next takes a while."""
+    return np.asarray(gaussian_filter1d(np.unwrap(yaw), 2.0, mode="nearest"))
 
 
 def poses_at(poses: Floats, time_s: Floats) -> Floats:
@@ -93,20 +137,26 @@ def _leg(
     points = np.array(route, float)
     if len(points) == 1:
         return np.tile([*points[0], rng.uniform(-np.pi, np.pi)], (steps, 1))
-    east_m, north_m = np.diff(points, axis=0).T
-    heading = np.unwrap(np.arctan2(north_m, east_m))
-    drive_s = np.hypot(east_m, north_m) / agent.speed_m_s
-    turns_in_place = agent.base == "differential"
-    turn_s = turns_in_place * np.abs(np.diff(heading, prepend=heading[0])) / TURN_RATE_RAD_S
-    knot_s = np.column_stack([turn_s, drive_s]).cumsum()
-    knots = np.column_stack([np.repeat(points, 2, axis=0)[1:-1], np.repeat(heading, 2)])
+    knot_s, knots = _knots(agent, route)
     poses = np.column_stack([np.interp(time_s, knot_s, column) for column in knots.T])
-    if not turns_in_place:
+    if agent.base != "differential":
         poses = gaussian_filter1d(poses, CORNER_TIME_S / STEP_S, axis=0, mode="nearest")
     if agent.base == "holonomic":
         swing = np.sin(np.minimum(time_s, knot_s[-1]) / HOLONOMIC_SWING_TIME_S)
         poses[:, 2] = rng.uniform(-np.pi, np.pi) + np.pi * swing
     return poses
+
+
+def _knots(agent: Agent, route: Sequence[tuple[float, float]]) -> tuple[Floats, Floats]:
+    """The time and the pose at each end of each straight stretch."""
+    points = np.array(route, float)
+    east_m, north_m = np.diff(points, axis=0).T
+    heading = np.unwrap(np.arctan2(north_m, east_m))
+    drive_s = np.hypot(east_m, north_m) / agent.speed_m_s
+    turns_in_place = agent.base == "differential"
+    turn_s = turns_in_place * np.abs(np.diff(heading, prepend=heading[0])) / TURN_RATE_RAD_S
+    knots = np.column_stack([np.repeat(points, 2, axis=0)[1:-1], np.repeat(heading, 2)])
+    return np.column_stack([turn_s, drive_s]).cumsum(), knots
 
 
 def _odometry(poses: Floats, carried: list[int], drift: float, rng: np.random.Generator) -> Floats:

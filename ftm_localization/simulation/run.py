@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ftm_localization.model.arrays import Floats, Ints, Records
+from ftm_localization.model.arrays import Floats, Ints, Mask, Records
 from ftm_localization.model.bssid import bssid_number
 from ftm_localization.model.calibration import DEFAULT_HEIGHT_M, Calibration
+from ftm_localization.model.floors import HPA_PER_M
 from ftm_localization.model.pose import PoseSeries
 from ftm_localization.model.pose_history import wrapped
 from ftm_localization.model.scan import Scan
@@ -25,14 +26,24 @@ from ftm_localization.simulation.events import (
     RefillRacks,
     RemoveAp,
 )
-from ftm_localization.simulation.motion import move, poses_at
-from ftm_localization.simulation.radio import Radio, draw_calibration, wall_excess_m
+from ftm_localization.simulation.motion import move, move_through, poses_at
+from ftm_localization.simulation.radio import (
+    FLOOR_LAYOUTS,
+    POWER_DB,
+    Radio,
+    draw_calibration,
+    free_signal_dbm,
+    shadow_db,
+    wall_excess_m,
+)
 from ftm_localization.simulation.site import Site
 
 CHUNK_S = 600.0
 BURSTS_SHARE = 0.4  # of a scan period that the radio spends ranging, one AP after another
 MAX_BURSTS_S = 0.5
 REFERENCE_SIGMAS = (0.05, 0.05, 0.01)  # a lidar localizer's x, y and yaw
+# The weather swings the pressure by this much over hours, and a phone's barometer has this noise.
+WEATHER_HPA, WEATHER_S, BAROMETER_NOISE_HPA = 3.0, 7200.0, 0.025
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +53,7 @@ class Run:
     scans: list[Scan]
     tracks: dict[str, PoseSeries]
     calibrations: dict[str, Calibration]
+    floors: dict[str, Floats]  # at the time of each pose, and fractional between two floors
 
 
 def simulate(
@@ -65,7 +77,9 @@ def simulate(
         )
         for agent in agents
     }
-    return Run([scan for chunk in chunks for scan in chunk.scans], tracks, chunks[0].calibrations)
+    floors = {name: np.concatenate([chunk.floors[name] for chunk in chunks]) for name in tracks}
+    scans = [scan for chunk in chunks for scan in chunk.scans]
+    return Run(scans, tracks, chunks[0].calibrations, floors)
 
 
 def simulate_chunks(
@@ -87,7 +101,11 @@ def simulate_chunks(
         for device, recorder in recorders.items():
             heard, tracks[device] = recorder.until(min(duration_s, (chunk + 1) * CHUNK_S))
             scans += heard
-        yield Run(sorted(scans, key=lambda scan: scan.stamp_s), tracks, calibrations)
+        floors = {
+            device: recorder.floor_at(tracks[device].stamp_s - start_s)
+            for device, recorder in recorders.items()
+        }
+        yield Run(sorted(scans, key=lambda scan: scan.stamp_s), tracks, calibrations, floors)
 
 
 class _World:
@@ -114,6 +132,7 @@ class _World:
         self._names = [*(ap.bssid for ap in aps), *self._carried]
         self.bssids = np.array([bssid_number(name) for name in self._names])
         self.z_m = np.array([ap.z for ap in aps] + [DEFAULT_HEIGHT_M] * carried, float)
+        self.floor = np.array([ap.floor or 0 for ap in aps] + [0] * carried)
         self.offset_m = np.array([ap.offset_m for ap in aps] + [0.0] * carried)
         self._places = np.array([ap.position for ap in aps] + [(0.0, 0.0)] * carried)
 
@@ -143,8 +162,18 @@ class _Recorder:
         hardware = np.random.default_rng([world.site.seed, zlib.crc32(agent.device.encode())])
         self.calibration = agent.calibration or draw_calibration(hardware)
         kidnaps = [e for e in world.events if isinstance(e, Kidnap) and e.device == agent.device]
-        self._poses, self._odometry = move(world.site, agent, world.duration_s, kidnaps, self._rng)
+        site, duration_s = world.site, world.duration_s
+        if site.building:
+            moved = move_through(site, site.building, agent, duration_s, self._rng)
+            self._poses, self._odometry, self._floor = moved
+        else:
+            self._poses, self._odometry = move(site, agent, duration_s, kidnaps, self._rng)
+            self._floor = np.zeros(len(self._poses))
+        self._gain_db, self._weather_phase = hardware.normal(0.0, (2 * POWER_DB, np.pi))
         self._sent = 0
+
+    def floor_at(self, time_s: Floats) -> Floats:
+        return poses_at(self._floor[:, None], time_s)[:, 0].round(9)
 
     def until(self, end_s: float) -> tuple[list[Scan], PoseSeries]:
         world, agent = self._world, self._agent
@@ -154,7 +183,7 @@ class _Recorder:
         stamp_s, poses = world.start_s + time_s, poses_at(self._poses, time_s)
         ranges, counts = self._ranges(time_s, poses)
         odometry = _wrapped(poses_at(self._odometry, time_s)).tolist()
-        ends = counts.cumsum().tolist()
+        ends, floors = counts.cumsum().tolist(), self.floor_at(time_s)
         scans = [
             Scan(
                 agent.device,
@@ -165,20 +194,65 @@ class _Recorder:
                 None if agent.base == "walker" else tuple(pose),
                 antenna_offset_m=agent.antenna_offset_m,
                 height_m=agent.height_m,
+                floor=int(floor) if agent.knows_floor and floor.is_integer() else None,
+                pressure_hpa=pressure_hpa,
             )
-            for stamp, number, pose, begin, end in zip(
-                stamp_s.tolist(), sequence.tolist(), odometry, [0, *ends], ends
+            for stamp, number, pose, begin, end, floor, pressure_hpa in zip(
+                stamp_s.tolist(),
+                sequence.tolist(),
+                odometry,
+                [0, *ends],
+                ends,
+                floors.tolist(),
+                self._pressures_hpa(time_s, floors).tolist(),
             )
         ]
         return scans, PoseSeries(stamp_s, _wrapped(poses))
+
+    def _pressures_hpa(self, time_s: Floats, floors: Floats) -> Floats:
+        if not self._agent.barometer:
+            return np.full(len(time_s), np.nan)
+        building = self._world.site.building
+        weather_hpa = 1010.0 + WEATHER_HPA * np.sin(time_s / WEATHER_S + self._weather_phase)
+        risen_m = floors * (building.storey_m if building else 0.0)
+        return self._rng.normal(weather_hpa - HPA_PER_M * risen_m, BAROMETER_NOISE_HPA).round(3)
+
+    def _paths(
+        self, time_s: Floats, antenna: Floats, ap: Ints, ap_place: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """For each path, its straight length, its slabs' delay and its loss of signal."""
+        world, building = self._world, self._world.site.building
+        level_m = np.hypot(*(antenna - ap_place).T)
+        if building is None:
+            none = np.zeros(len(ap))
+            return np.hypot(level_m, world.z_m[ap] - self._agent.height_m), none, none
+        floor = self.floor_at(time_s)
+        own_m = floor * building.storey_m + self._agent.height_m
+        ap_m = world.floor[ap] * building.storey_m + world.z_m[ap]
+        ap_place = np.where(np.isfinite(ap_place), ap_place, 0.0)
+        loss_db, delay_m = building.through_slabs(np.c_[antenna, own_m], np.c_[ap_place, ap_m])
+        for each in np.unique(floor.round()):
+            on = floor.round() == each
+            loss_db[on] += shadow_db(world.site, ap[on], ap_place[on], antenna[on], int(each))
+        return np.hypot(level_m, ap_m - own_m), delay_m, loss_db - self._gain_db
+
+    def _asked(self, scan_s: Floats, places: Floats, ap_places: Floats) -> tuple[Ints, Mask]:
+        """(T, aps_per_scan) the nearest APs, or in a building the strongest, and which answer."""
+        radio, (scans, aps) = self._world.radio, ap_places.shape[:2]
+        remoteness, limit = np.linalg.norm(ap_places - places[:, None], axis=2), radio.reach_m
+        if self._world.site.building:
+            scan, ap = np.divmod(np.arange(scans * aps), aps)
+            length_m, _, loss_db = self._paths(scan_s[scan], places[scan], ap, ap_places[scan, ap])
+            remoteness = (loss_db - free_signal_dbm(length_m)).reshape(scans, aps)
+            limit = -radio.sensitivity_dbm
+        asked = np.sort(remoteness.argsort(axis=1)[:, : radio.aps_per_scan], axis=1)
+        return asked, np.take_along_axis(remoteness, asked, axis=1) <= limit
 
     def _ranges(self, scan_s: Floats, scan_poses: Floats) -> tuple[Records, Ints]:
         """The ranges of all these scans end to end, and how many each has."""
         world, agent, radio = self._world, self._agent, self._world.radio
         ap_places = world.places(scan_s)
-        apart_m = np.linalg.norm(ap_places - scan_poses[:, None, :2], axis=2)
-        nearest = np.sort(apart_m.argsort(axis=1)[:, : radio.aps_per_scan], axis=1)
-        heard = np.take_along_axis(apart_m, nearest, axis=1) <= radio.reach_m
+        nearest, heard = self._asked(scan_s, scan_poses[:, :2], ap_places)
         counts = heard.sum(axis=1)
         scan, ap = heard.nonzero()[0], nearest[heard]
         still_to_come = (counts[:, None] - heard.cumsum(axis=1))[heard]
@@ -188,15 +262,17 @@ class _Recorder:
         base = poses_at(self._poses, time_s)
         arm = complex(*agent.antenna_offset_m) * np.exp(1j * base[:, 2])
         antenna, ap_place = base[:, :2] + np.column_stack([arm.real, arm.imag]), ap_places[scan, ap]
-        level_m = np.hypot(*(antenna - ap_place).T)
-        distance_m = np.hypot(level_m, world.z_m[ap] - agent.height_m) + world.offset_m[ap]
+        length_m, delay_m, loss_db = self._paths(time_s, antenna, ap, ap_place)
+        distance_m = length_m + delay_m + world.offset_m[ap]
         refills_s = [event.at_s for event in world.events if isinstance(event, RefillRacks)]
         layouts, excess_m = np.searchsorted(refills_s, time_s), np.empty(len(ap))
+        if world.site.building:
+            layouts += FLOOR_LAYOUTS * (self.floor_at(time_s).round().astype(int) + 1)
         for layout in np.unique(layouts):
             now = layouts == layout
             excess_m[now] = wall_excess_m(world.site, ap[now], ap_place[now], antenna[now], layout)
 
-        ranges = radio.measure(distance_m, excess_m, self.calibration, self._rng)
+        ranges = radio.measure(distance_m, excess_m, self.calibration, self._rng, loss_db)
         ranges["stamp_s"], ranges["bssid"] = world.start_s + time_s, world.bssids[ap]
         if agent.base != "walker":
             odometry = _wrapped(poses_at(self._odometry, time_s))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +13,8 @@ from ftm_localization.errors import FtmError
 from ftm_localization.model.ap_map import AccessPoint, ApMap, ApStatus, anchor
 from ftm_localization.model.arrays import Floats, Ints
 from ftm_localization.model.bssid import bssid_text
+from ftm_localization.model.floors import MAX_SLAB_DB, MIN_SLAB_DB
+from ftm_localization.simulation.building import Building
 
 BAY_M = 6.0  # the building's grid: a waypoint in the middle of each bay, a wall between bays
 FLOOR_PER_AP_M2 = 120.0  # an office planned for Wi-Fi coverage
@@ -20,6 +23,8 @@ CORRIDOR_AP_SIDE_M = (1.5, 6.0)  # a corridor's APs hang in the rooms on either 
 FLOOR_ASPECT = 1.6
 AP_OFFSET_SIGMA_M = 0.1
 FIRST_BSSID = 0x02_00_00_00_00_01  # locally administered, so no real AP has it
+STOREYS_M, SLAB_DELAYS_M = (3.0, 4.5), (0.3, 1.2)
+STACKED_SHARE = 0.4  # of the APs hang right above one of the ground floor, on the same riser
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +35,7 @@ class Site:
     waypoints: Floats  # (W, 2)
     neighbours: tuple[tuple[int, ...], ...]  # of each waypoint
     seed: int  # also fixes the multipath, so that every run on the site meets the same
+    building: Building | None = None  # where it has several floors, all of one plan
 
     @property
     def truth(self) -> ApMap:
@@ -39,7 +45,9 @@ class Site:
     def anchors(self) -> ApMap:
         """What a user would have surveyed."""
         surveyed = (
-            anchor(ap.bssid, *ap.survey, ap.survey_z) for ap in self.access_points if ap.survey
+            replace(anchor(ap.bssid, *ap.survey, ap.survey_z), floor=ap.floor)
+            for ap in self.access_points
+            if ap.survey
         )
         return ApMap(tuple(surveyed))
 
@@ -83,6 +91,45 @@ def make_site(
             ap = anchor(bssid, x, y, z)
         access_points.append(replace(ap, offset_m=rng.normal(0.0, AP_OFFSET_SIGMA_M)))
     return Site(tuple(access_points), waypoints, _neighbours(bays), seed)
+
+
+def make_building(
+    shape: str = "hall",
+    floors: int = 3,
+    aps: int = 10,
+    anchors: int | Sequence[int] = 4,
+    seed: int = 0,
+    *,
+    slab_db: tuple[float, float] = (MIN_SLAB_DB, MAX_SLAB_DB),
+    atrium: bool = True,
+) -> Site:
+    """Stack floors of one plan. `aps` and `anchors` are for each, and slabs lose within bounds."""
+    rng = np.random.default_rng([seed, aps, floors])
+    plans = [make_site(shape, aps, 0, int(each)) for each in rng.integers(2**31, size=floors)]
+    places = np.array([[ap.position for ap in plan.access_points] for plan in plans])
+    access_points: list[AccessPoint] = []
+    for floor, (plan, count) in enumerate(zip(plans, np.broadcast_to(anchors, floors))):
+        if count > aps:
+            raise FtmError(f"a floor of {aps} APs cannot have {count} anchors")
+        below = np.linalg.norm(places[floor, :, None] - places[0], axis=2).argmin(axis=0)
+        stacked = rng.random(aps) < STACKED_SHARE
+        places[floor, below[stacked]] = places[0, stacked]
+        surveyed = _spread(places[floor], count)
+        for index, (ap, (x, y)) in enumerate(zip(plan.access_points, places[floor].tolist())):
+            bssid = bssid_text(FIRST_BSSID + len(access_points))
+            if index in surveyed:
+                ap = replace(anchor(bssid, x, y, ap.z), offset_m=ap.offset_m)
+            access_points.append(replace(ap, bssid=bssid, position=(x, y), floor=floor))
+    stairs, lift, opening = map(tuple, rng.permutation(plans[0].waypoints)[:3].tolist())
+    building = Building(
+        rng.uniform(*STOREYS_M),
+        tuple(rng.uniform(*slab_db, floors - 1).tolist()),
+        tuple(rng.uniform(*SLAB_DELAYS_M, floors - 1).tolist()),
+        stairs,
+        lift,
+        opening if atrium else None,
+    )
+    return replace(plans[0], access_points=tuple(access_points), seed=seed, building=building)
 
 
 def _bays(shape: str, aps: int) -> Ints:

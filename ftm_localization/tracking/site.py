@@ -77,11 +77,11 @@ class Component(NamedTuple):
 
 
 class Site:
-    """Everything is worked out when first needed, so that taking a new map is cheap."""
+    """One floor. Everything is worked out when first needed, so that taking a new map is cheap."""
 
-    def __init__(self, ap_map: ApMap) -> None:
-        self.map = ap_map
-        self._usable = [ap for ap in ap_map.access_points if _is_usable(ap)]
+    def __init__(self, ap_map: ApMap, floor: int | None = None) -> None:
+        self.map, self.floor = ap_map, floor
+        self._usable = [ap for ap in ap_map.access_points if self._is_usable(ap)]
         self._positions = np.array([complex(*ap.position) for ap in self._usable if ap.position])
         self._landmarks: dict[int, Landmark | None] = {}
         self._mixture = _cautious(ap_map.error_model)
@@ -118,9 +118,13 @@ class Site:
         variance_m2 = table.variance_m2.take(column, axis=1) + blur_m2
         return Mixture(table.share.take(column, axis=1), table.mean_m, variance_m2)
 
+    def _is_usable(self, ap: AccessPoint) -> bool:
+        is_here = ap.floor == self.floor or len(self.map.floors) <= 1
+        return is_here and ap.status in _USABLE and ap.position is not None and not ap.mobile
+
     def _find(self, bssid: int) -> Landmark | None:
         ap = self.map.by_bssid.get(bssid_text(bssid))
-        if ap is None or ap.position is None or not _is_usable(ap):
+        if ap is None or ap.position is None or not self._is_usable(ap):
             return None
         position = complex(*ap.position)
         first_here = self._usable[int(np.argmax(np.abs(self._positions - position) < SAME_SPOT_M))]
@@ -147,7 +151,3 @@ def _cautious(model: ErrorModel) -> Mixture:
     share *= likelihoods(mixture.mean_m[:, 0])[:, grade]
     missing_m2 = np.maximum(MIN_DIRECT_M2 - mixture.variance_m2[0], 0.0)
     return Mixture(share / share.sum(axis=0), mixture.mean_m, mixture.variance_m2 + missing_m2)
-
-
-def _is_usable(ap: AccessPoint) -> bool:
-    return ap.status in _USABLE and ap.position is not None and not ap.mobile

@@ -69,7 +69,9 @@ def smoothed(
     backward = [_filtered(tracker, scan, -1, 2 * end_s + TURN_S) for scan in reversed(run)]
     for scan, later in zip(run, reversed(backward)):
         earlier = _filtered(tracker, scan, 1, 2 * (end_s - start_s + TURN_S))
-        if earlier and later:
+        if earlier and later and earlier.pose.floor != later.pose.floor:
+            yield _between_floors(earlier.pose, later.pose)
+        elif earlier and later:
             yield _fused(earlier, later, settings)
         else:
             yield earlier and earlier.pose
@@ -88,6 +90,12 @@ def _filtered(tracker: Tracker, scan: Scan, direction: int, offset_s: float) -> 
         covariance = covariance * np.outer(_REVERSED, _REVERSED)
     mean = np.array([pose.x, pose.y, heading.real, heading.imag])
     return _Filtered(replace(pose, stamp_s=scan.stamp_s), mean, covariance)
+
+
+def _between_floors(one: Pose, other: Pose) -> Pose:
+    """Each pass notices a change of floor late, so where they differ neither is to be trusted."""
+    better = max(one, other, key=lambda pose: _WORST_FIRST.index(pose.state))
+    return replace(better, state=TrackingState.DEGRADED, cause=Cause.NO_FLOOR.value)
 
 
 def _fused(one: _Filtered, other: _Filtered, settings: TrackerSettings) -> Pose:

@@ -28,6 +28,8 @@ class Cause(str, Enum):
     )
     UNCONFIRMED = "The given pose is being checked against the ranges."
     CONTRADICTED = "The ranges contradict the pose. It is being searched for."
+    NO_FLOOR = "The floor is unsure: the device is between two, or the signal fits another as well."
+    OTHER_FLOOR = "The device is on a floor that the map does not have."
     NO_SCANS = "No scans come."
 
 

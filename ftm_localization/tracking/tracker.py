@@ -16,6 +16,7 @@ from ftm_localization.model.pose import Pose, TrackingState
 from ftm_localization.model.scan import Scan
 from ftm_localization.model.screening import RangeScreen, is_sane
 from ftm_localization.tracking.belief import ROTATION, UNKNOWN_YAW_RAD2, VELOCITY
+from ftm_localization.tracking.floor_filter import FloorFilter
 from ftm_localization.tracking.gaussian_sum import GaussianSumFilter
 from ftm_localization.tracking.hypothesis import calibration_modes
 from ftm_localization.tracking.measurements import (
@@ -103,7 +104,8 @@ class Tracker:
         if ap_map.map_id != self._site.map.map_id:
             self._start_over()
             self.map_to_odom = None
-        self._site, before = Site(ap_map), self._known
+        self._floors.set_map(ap_map)
+        self._site, before = Site(ap_map, self._floors.mapped_floor), self._known
         # The curve of a device that contradicts the others is not to be relied on.
         device = ap_map.by_device.get(self.device)
         self._known = device if device and device.trusted else None
@@ -163,6 +165,9 @@ class Tracker:
         readings = [r for r in self.screen.readings(scan) if abs(now_s - r.stamp_s) <= MAX_LATE_S]
         if readings:
             self._read_s = now_s
+        self._floors.update(scan, readings, self._known)
+        if self._floors.mapped_floor != self._site.floor:
+            self._change_floor()
         measurements = measure(
             readings,
             self._site,
@@ -178,10 +183,12 @@ class Tracker:
             self._correct(measurements)
         if self._filter.hypotheses:
             return self._pose(scan)
-        self._status.update(now_s, self._silence(now_s) or Cause.FEW_APS)
+        self._status.update(now_s, self._silence(now_s) or self._floor_doubt() or Cause.FEW_APS)
         return None
 
     def _start_over(self) -> None:
+        self._floors = FloorFilter()
+        self._floors.set_map(self._site.map)
         self._noise = RangeNoise()
         self._filter = GaussianSumFilter(self._motion, self._noise)
         self._recent = RecentMeasurements()
@@ -193,6 +200,17 @@ class Tracker:
         self._read_s = self._heard_s = self._searched_s = -math.inf
         self._first_heard_s = math.inf
         self._corrected_m2 = 0.0  # the position's variance after the last ranges
+
+    def _change_floor(self) -> None:
+        """The floors share one frame, so the position and the heading go on as they are."""
+        self._site = Site(self._site.map, self._floors.mapped_floor)
+        self._recent = RecentMeasurements()
+        self.search_again()
+
+    def _floor_doubt(self) -> Cause | None:
+        if self._floors.is_sure:
+            return None
+        return Cause.OTHER_FLOOR if self._floors.is_off_the_map else Cause.NO_FLOOR
 
     def _advance(self, scan: Scan) -> bool:
         """Predict up to the scan's time. False if the scan is of no use."""
@@ -270,7 +288,9 @@ class Tracker:
             self._last_sure = (estimate, odometry) if sure else None
         state, cause = self._status.state, self._status.cause
         x, y = position.real, position.imag
-        return Pose(scan.stamp_s, self.device, x, y, yaw, covariance, state, cause, scan.floor)
+        return Pose(
+            scan.stamp_s, self.device, x, y, yaw, covariance, state, cause, self._floors.floor
+        )
 
     def _set_map_to_odom(self, odometry: Planar, position: complex, yaw: float | None) -> None:
         """While the heading is unknown, the transform keeps the last one that was known."""
@@ -293,6 +313,8 @@ class Tracker:
 
     def _doubt(self, covariance: Floats, spread: Floats, headed: bool) -> Cause | None:
         """The first thing that stands in the way of `ok`."""
+        if floor_doubt := self._floor_doubt():
+            return self._silence(self._now_s) or floor_doubt
         if self._filter.lost:
             return Cause.CONTRADICTED
         if silence := self._silence(self._now_s):

@@ -6,6 +6,7 @@ string LOCATED=located
 string AMBIGUOUS=ambiguous
 string MOVED=moved
 string PENDING=pending
+# The status can also be "elsewhere": on a floor that has not been mapped.
 
 string bssid
 string name

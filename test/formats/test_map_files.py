@@ -46,7 +46,7 @@ def test_any_yaml_library_reads_the_map_as_meant():
     document = yaml.safe_load(map_to_text(full_map()))
     first, second = document["access_points"][:2]
     assert (first["bssid"], second["name"], second["covariance"][1]) == (DIGITS, "no", -1e-05)
-    assert (document["format"], document["map_id"]) == (2, "12e45678")
+    assert (document["format"], document["map_id"]) == (3, "12e45678")
     assert (document["devices"][0]["id"], document["access_points"][3]["x"]) == ("007", None)
     assert_is_the_full_map(map_from_text(yaml.safe_dump(document)))
 
@@ -128,7 +128,7 @@ ALIAS_BOMB = "a0: &a0 [x]\n" + "".join(
             "bssid,x,y\n" + "".join(f"{bssid_text(n)},1,2\n" for n in range(MAX_APS + 1)),
             ":2002: more than the limit",
         ),
-        ("m.yaml", "format: 3\naccess_points: {}\n", ": is a map of format 3"),
+        ("m.yaml", "format: 4\naccess_points: {}\n", ": is a map of format 4"),
         ("m.yaml", "image: floor.pgm\nresolution: 0.05\n", ": is not a map"),
         ("m.yaml", one_ap("x: 1,5, y: 2"), ":2: a stray 5"),
         ("m.yaml", one_ap("x: 1, y: 2, x: 3"), ":2: the key 'x' is given twice"),

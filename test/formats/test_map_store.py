@@ -86,7 +86,7 @@ def test_damaged_state_is_refused_by_name_or_is_unchanged(tmp_path, at, flip, cu
 
 @pytest.mark.parametrize(
     ("version", "array", "cause"),
-    [(3, np.zeros(1), "has format 3"), (1, np.array([{}]), "allow_pickle")],
+    [(4, np.zeros(1), "has format 4"), (1, np.array([{}]), "allow_pickle")],
 )
 def test_newer_or_pickled_state_is_refused(tmp_path, version, array, cause):
     content = io.BytesIO()
@@ -147,7 +147,7 @@ def test_a_write_that_does_not_fit_leaves_the_last_good_map_and_no_draft(store):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("format: 3\naccess_points: []\n", "format 3"),
+        ("format: 4\naccess_points: []\n", "format 4"),
         ("access_points: [{", "map.yaml"),
         ('access_points: [{bssid: "02:00:00:00:00:01", x: 1, y: 2}]', "is a survey"),
     ],

@@ -123,7 +123,7 @@ def test_a_map_with_no_evidence_is_resumed_and_a_second_learner_is_refused(graph
     ("files", "cause"),
     [
         ({"map.yaml": map_to_text(true_map())[:400]}, "map.yaml: is cut short"),
-        ({"map.yaml": "format: 3\naccess_points: []"}, "map.yaml: is a map of format 3"),
+        ({"map.yaml": "format: 4\naccess_points: []"}, "map.yaml: is a map of format 4"),
         ({"map.yaml": map_to_text(SITE.anchors)}, "map.yaml: is a survey"),
         ({"map.yaml": map_to_text(true_map(frame_id="hall"))}, "is a map of frame 'hall'"),
         (

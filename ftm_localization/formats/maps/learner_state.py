@@ -15,7 +15,7 @@ from ftm_localization.formats.atomic import atomic_write
 from ftm_localization.model.ap_map import ApMap
 from ftm_localization.model.arrays import Records
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "manifest.json"
 # A hundred million ranges: far more than a campus keeps.
 MAX_BYTES = 4 << 30

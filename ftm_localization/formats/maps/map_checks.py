@@ -14,7 +14,7 @@ from ftm_localization.model.screening import is_sane
 
 # For the terms of a calibration, and the knots and delays of an error model.
 MAX_TERMS = 64
-_MAY_LACK_A_POSITION = (ApStatus.PENDING, ApStatus.MOVED)
+_MAY_LACK_A_POSITION = (ApStatus.PENDING, ApStatus.MOVED, ApStatus.ELSEWHERE)
 
 
 def status_named(word: str) -> ApStatus:

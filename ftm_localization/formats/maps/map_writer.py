@@ -14,7 +14,7 @@ from ftm_localization.formats.maps.multipath import layer_to_yaml
 from ftm_localization.model.ap_map import AccessPoint, ApMap
 from ftm_localization.model.calibration import Device
 
-FORMAT = 2
+FORMAT = 3
 # YAML that is cut off between two lines is still YAML, so a written map announces its end.
 LAST_LINE = "..."
 FIRST_LINE = f"# An ftm_localization map. It is whole if it ends with the line {LAST_LINE}\n"
