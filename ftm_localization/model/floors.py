@@ -57,12 +57,10 @@ def shadow_density(error_db: Floats, sigma_db: Floats | float) -> Floats:
     return np.asarray(1 / (base * base * base * sigma_db))
 
 
-def level_density(
-    level_db: Floats, loss_db: Floats, sigma_db: Floats, open_share: Floats | float = OPEN_SHARE
-) -> Floats:
+def level_density(level_db: Floats, loss_db: Floats, sigma_db: Floats) -> Floats:
     """Of a level against the AP's own floor's, behind slabs that have openings."""
-    through = (1 - open_share) * shadow_density(level_db + loss_db, sigma_db)
-    return through + open_share * shadow_density(level_db, sigma_db)
+    through = (1 - OPEN_SHARE) * shadow_density(level_db + loss_db, sigma_db)
+    return through + OPEN_SHARE * shadow_density(level_db, sigma_db)
 
 
 def seclusion_log_odds(own: Floats, others: Floats) -> Floats:

@@ -21,18 +21,24 @@ from ftm_localization.model.floors import (
     MAX_SLAB_DB,
     MIN_SLAB_DB,
     SHADOW_DB,
-    level_density,
     seclusion_log_odds,
     shadow_density,
 )
 
 # The grids that are summed over. Soundings are counted by their level and its deviation.
 STEP_DB = 2.0
-LEVELS_DB, SIGMAS_DB = np.arange(-44.0, 21.0, STEP_DB), SHADOW_DB * 1.25 ** np.arange(0.5, 7)
+LEVELS_DB, SIGMAS_DB = np.arange(-40.0, 17.0, STEP_DB), SHADOW_DB * 1.25 ** np.arange(0.5, 7)
 POWERS_DB, USUAL_POWERS_DB = np.arange(-24.0, 17.0, STEP_DB), np.arange(-6.0, 5.0, STEP_DB)
 LOSSES_DB, SLABS_DB = np.arange(0.0, 41.0, STEP_DB), np.arange(MIN_SLAB_DB, MAX_SLAB_DB, STEP_DB)
+HEADROOMS_DB = np.array([2.0, 6.0, 16.0])
+# An AP that is heard at all is not heard only in its rarest luck.
+MIN_HEARD_SHARE = 0.3
+# The usual power is that of the APs which are strongest somewhere, to within this.
+USUAL_SIGMA_DB = 2.0
 # Most APs are hardly ever heard through an opening, and those beside an atrium mostly.
-OPEN_SHARES = np.array([0.05, 0.6])
+OPEN_SHARES, BESIDE_ATRIUM = (0.05, 0.5), 0.2
+# The odds that an AP which is the strongest somewhere is on a floor that has been visited.
+STRONGEST_ODDS = 5.0
 # With no other sign of floors, a smaller step is likelier between two makes or bands of AP.
 MIN_LONE_SLAB_DB = 10.0
 # Of the APs heard, those of unvisited floors. Then the chance of none, with such a sign and without.
@@ -63,11 +69,13 @@ class ApFloors:
         # The losses to an AP on each floor, and then a slab beyond each floor or beyond all.
         beyond_db = np.vstack([fit.loss_db, np.zeros(count)]) + SLABS_DB[:, None, None]
         losses_db = np.vstack([fit.loss_db, *beyond_db])
-        by_loss = (counts @ _log_densities()).reshape(len(aps), count, len(LOSSES_DB), -1)
+        by_loss = counts.reshape(len(aps) * count, -1) @ _log_densities()
+        by_loss = by_loss.reshape(len(aps), count, len(LOSSES_DB), -1)
         by_opening = sum(
             by_loss[:, floor, _nearest(LOSSES_DB, losses_db[:, floor])] for floor in range(count)
         )
-        log_likelihood = np.logaddexp(*np.split(by_opening, 2, axis=2))  # (A, losses_db, powers)
+        shut, beside = np.split(by_opening, 2, axis=2)  # (A, rows of losses_db, powers)
+        log_likelihood = np.logaddexp(shut, beside + np.log(BESIDE_ATRIUM))
         source = np.c_[fit.heard, np.ones(count)]
         whence = counts.sum(axis=2) @ np.log(source / source.sum(axis=0))
         secluded = seclusion_log_odds(unrated, unrated.sum(axis=1, keepdims=True) - unrated)
@@ -77,6 +85,7 @@ class ApFloors:
         likelihood = np.exp(log_likelihood - log_likelihood.max(axis=(1, 2), keepdims=True))
         by_usual = likelihood @ _power_prior(POWERS_DB - USUAL_POWERS_DB[:, None]).T + 1e-30
         beyond = by_usual[:, count:].reshape(len(aps), len(SLABS_DB), count + 1, -1).mean(axis=2)
+        beyond[soundings.ever_strongest] /= STRONGEST_ODDS
         probability, any_elsewhere = _posterior(by_usual[:, :count], beyond, given)
 
         joint = likelihood * _power_prior(POWERS_DB)
@@ -87,23 +96,33 @@ class ApFloors:
 
 
 def _counted(soundings: Soundings, partition: Partition, fit: Attenuation) -> tuple[Floats, Floats]:
-    """The worth of each AP's soundings from each floor: (A, F, bins) by level, (A, F) with none."""
+    """The worth of each AP's soundings from each floor: (A, F, bins), and (A, F) with no level."""
     floor, shape = partition.of_block[soundings.block], (soundings.ap_count, partition.count)
-    counts = np.zeros((*shape, len(LEVELS_DB) + 1, len(SIGMAS_DB)))
+    counts = np.zeros((*shape, len(LEVELS_DB) + 1, len(HEADROOMS_DB), len(SIGMAS_DB)))
     level = np.where(soundings.has_level, _nearest(LEVELS_DB, fit.level_db), -1)
-    bins = soundings.ap, floor, level, _nearest(SIGMAS_DB, soundings.sigma_db)
+    headroom = _nearest(HEADROOMS_DB, soundings.headroom_db)
+    bins = soundings.ap, floor, level, headroom, _nearest(SIGMAS_DB, soundings.sigma_db)
     np.add.at(counts, bins, soundings.weight * (floor != NONE) / TEMPERATURE)
-    counts /= 1 + counts.sum(axis=2, keepdims=True).max(axis=1, keepdims=True) / MAX_SOUNDINGS
-    return counts[:, :, :-1].reshape(*shape, -1), counts[:, :, -1].sum(axis=2)
+    in_ring = counts.sum(axis=(2, 3), keepdims=True).max(axis=1, keepdims=True)
+    counts /= 1 + in_ring / MAX_SOUNDINGS
+    return counts[:, :, :-1].reshape(*shape, -1), counts[:, :, -1].sum(axis=(2, 3))
 
 
 @cache
 def _log_densities() -> Floats:
-    """(bins, losses x openings x powers)"""
-    grids = np.ix_(LEVELS_DB, SIGMAS_DB, LOSSES_DB, OPEN_SHARES, POWERS_DB)
-    level_db, sigma_db, loss_db, open_share, power_db = grids
-    density = level_density(level_db - power_db, loss_db, sigma_db, open_share)
-    return np.asarray(np.log(density).reshape(len(LEVELS_DB) * len(SIGMAS_DB), -1))
+    """(bins, losses x openings x powers)
+
+    Through a slab only the luckier ranges are heard, so each density is truncated at the cut-off.
+    """
+    errors_db = np.arange(-100.0, 100.0, STEP_DB)
+    density = _shares(shadow_density(errors_db, SIGMAS_DB[:, None])).T
+    survival = np.maximum(density[::-1].cumsum(axis=0)[::-1], MIN_HEARD_SHARE)
+    cut_off = _nearest(errors_db, errors_db[:, None] - HEADROOMS_DB)
+    truncated = density[:, None] / survival[cut_off]  # (errors, headrooms, sigmas)
+    level_db, loss_db, power_db = np.ix_(LEVELS_DB, LOSSES_DB, POWERS_DB)
+    by_loss = truncated[_nearest(errors_db, level_db + loss_db - power_db)].transpose(0, 3, 4, 1, 2)
+    mixed = [(1 - share) * by_loss + share * by_loss[..., :1, :] for share in OPEN_SHARES]
+    return np.asarray(np.log(np.stack(mixed, axis=4)).reshape(np.prod(by_loss.shape[:3]), -1))
 
 
 def _posterior(on_floor: Floats, beyond: Floats, given: Floats) -> tuple[Floats, float]:
@@ -120,7 +139,7 @@ def _posterior(on_floor: Floats, beyond: Floats, given: Floats) -> tuple[Floats,
     none = NONE_ELSEWHERE_LONE if lone else NONE_ELSEWHERE
     log_weight = np.log(either).sum(axis=0)
     log_weight += np.log(np.where(SHARES_ELSEWHERE, (1 - none) / (len(SHARES_ELSEWHERE) - 1), none))
-    log_weight -= 0.5 * (USUAL_POWERS_DB[:, None] / AP_POWER_DB) ** 2
+    log_weight -= 0.5 * (USUAL_POWERS_DB[:, None] / USUAL_SIGMA_DB) ** 2
     weight = np.exp(log_weight - log_weight.max())
     weight /= weight.sum()
     is_visited = (weight * visited / either).sum(axis=(1, 3))  # (A, U)

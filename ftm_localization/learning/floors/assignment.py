@@ -14,7 +14,7 @@ from ftm_localization.learning.floors.climbs import Climbs
 from ftm_localization.learning.floors.clustering import clustered
 from ftm_localization.learning.floors.numbering import numbered, storey_m
 from ftm_localization.learning.floors.partition import NONE, Partition
-from ftm_localization.learning.floors.slabs import floors_among, named_floors
+from ftm_localization.learning.floors.slabs import floors_among, lie_over, named_floors
 from ftm_localization.learning.floors.soundings import Soundings
 from ftm_localization.learning.floors.stays import block_floors, by_stays
 from ftm_localization.model.ap_map import SURE, AccessPoint, ApMap
@@ -61,8 +61,9 @@ def assign_floors(
         likeliest = aps.probability.argmax(axis=1)
         of_ap = np.where(soundings.heard & (likeliest < partition.count), likeliest, NONE)
         sure = aps.probability.max(axis=1) > SURE_OF_FLOOR
-        is_beyond = soundings.heard & (of_ap == NONE) & np.isfinite(given)
-        if partition.count == 1 and aps.any_elsewhere < SURE_OF_FLOOR and not is_beyond.any():
+        beyond = soundings.heard & (of_ap == NONE)
+        is_shown = aps.any_elsewhere > SURE_OF_FLOOR and lie_over(soundings, beyond)
+        if partition.count == 1 and not (is_shown or np.isfinite(given[beyond]).any()):
             sure, of_ap = sure | np.isnan(given), np.where(soundings.heard, 0, NONE)
             settled = Partition(1, partition.of_block, of_ap)
             break
@@ -88,9 +89,8 @@ def assign_floors(
 
 
 def _as_one_floor(soundings: Soundings) -> Partition:
-    """With the APs that are the strongest somewhere, which one behind a slab hardly ever is."""
-    strongest = np.isin(np.arange(soundings.ap_count), soundings.ap[soundings.rank == 0])
-    return Partition(1, np.zeros(soundings.block_count, int), np.where(strongest, 0, NONE))
+    own = soundings.ever_strongest if soundings.has_level.any() else soundings.heard
+    return Partition(1, np.zeros(soundings.block_count, int), np.where(own, 0, NONE))
 
 
 def _given_groups(given: Floats, numbers: Floats) -> Floats:

@@ -58,6 +58,12 @@ def floors_among(
     return _at_least(soundings, partition, MIN_APS, MIN_BLOCKS)
 
 
+def lie_over(soundings: Soundings, aps: Mask) -> bool:
+    """Whether these APs are as near to a single floor's devices as the others are."""
+    split = Partition(2, np.zeros(soundings.block_count, int), aps.astype(int))
+    return bool(_overlap(soundings, split)[0, 1] > STACKED_OVERLAP)
+
+
 def _at_least(soundings: Soundings, partition: Partition, aps: int, blocks: int) -> Partition:
     """The groups of this size, and those that a device says are floors."""
     stated = partition.majority(partition.of_block, soundings.stated)[1] > 0

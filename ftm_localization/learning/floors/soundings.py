@@ -17,6 +17,8 @@ BLOCK_S = 4.0
 MAX_RIDE_S = 120.0
 # A tour comes this near to some AP. A device whose shortest ranges are otherwise has an offset.
 NEAREST_M, NEAREST_SHARE = (1.5, 5.0), 0.01
+# A device hears nothing under the weakest signals of its blocks: this share of them are under that.
+CUT_OFF_SHARE = 0.2
 # Levels from within a step of one place share this much of their error.
 PLACE_STEP_M, PLACE_CORRELATION = 3.0, 0.5
 # Neighbouring places share shadows too, so their likelihood is tempered.
@@ -38,6 +40,7 @@ class Soundings:
     range_m: Floats  # (N,)
     level_db: Floats  # (N,) against that of the device's strongest APs, and 0 where unknown
     has_level: Mask  # (N,)
+    headroom_db: Floats  # (N,) how much weaker it could have been, and still be heard
     rank: Ints  # (N,) by signal strength within its block, from 0
     weight: Floats  # (N,) how much of it is new
 
@@ -54,7 +57,8 @@ class Soundings:
         range_m = mean_by(sounding, ranges["range_m"])
         rssi_dbm = mean_by(sounding, ranges["rssi_dbm"])
         rank = _ranks(block, -rssi_dbm)
-        level = np.empty(len(key))
+        is_last = np.isfinite(rssi_dbm) & (_ranks(block, rssi_dbm) == 0)
+        level, headroom_db = np.zeros((2, len(key)))
         for own in np.split(np.argsort(device), np.cumsum(np.bincount(device))[:-1]):
             if len(own):
                 nearest_m = np.quantile(range_m[own], NEAREST_SHARE)
@@ -62,6 +66,8 @@ class Soundings:
                 level[own] = level_db(rssi_dbm[own], range_m[own])
                 usual = level[own][(rank[own] == 0) & np.isfinite(level[own])]
                 level[own] -= np.median(usual) if len(usual) else 0.0
+                if len(weakest := rssi_dbm[own][is_last[own]]):
+                    headroom_db[own] = rssi_dbm[own] - np.quantile(weakest, CUT_OFF_SHARE)
         return cls(
             block_of,
             gap_s,
@@ -74,6 +80,7 @@ class Soundings:
             range_m,
             np.nan_to_num(level),
             np.isfinite(level),
+            np.nan_to_num(headroom_db).clip(0),
             rank,
             _novelty(block, ap, range_m),
         )
@@ -85,6 +92,11 @@ class Soundings:
     @cached_property
     def heard(self) -> Mask:
         return np.asarray(np.bincount(self.ap, minlength=self.ap_count) > 0)
+
+    @cached_property
+    def ever_strongest(self) -> Mask:
+        """(A,) An AP behind a slab hardly ever is."""
+        return np.isin(np.arange(self.ap_count), self.ap[(self.rank == 0) & self.has_level])
 
     @cached_property
     def sigma_db(self) -> Floats:
