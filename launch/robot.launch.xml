@@ -6,6 +6,7 @@
   <arg name="iw_path" default="iw" description="The iw executable, such as a copy that has CAP_NET_ADMIN."/>
   <arg name="serial_port" default="/dev/ttyUSB0" description="The ESP32's console."/>
   <arg name="device_height" default=".nan" description="The antenna's height above the floor, in metres."/>
+  <arg name="device_floor" default=".nan" description="The floor that the robot starts on, if it knows its floors."/>
   <arg name="odom_topic" default="odom" description="The odometry, with use_odometry."/>
   <arg name="reference_topic" default="" description="Another localizer's poses, such as amcl_pose."/>
 
@@ -18,6 +19,7 @@
     <param name="serial_port" value="$(var serial_port)" type="str"/>
     <param name="device" value="$(var device)" type="str"/>
     <param name="device_height" value="$(var device_height)"/>
+    <param name="device_floor" value="$(var device_floor)"/>
     <param name="use_odometry" value="$(var use_odometry)"/>
     <param name="odom_topic" value="$(var odom_topic)" type="str"/>
     <param name="reference_topic" value="$(var reference_topic)" type="str"/>

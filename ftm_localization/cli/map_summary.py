@@ -17,8 +17,9 @@ def map_summary(ap_map: ApMap) -> str:
     """Every AP that needs attention, and as many of the others as fit on a screen."""
     aps = list(ap_map.access_points)
     if len(aps) > SCREEN_ROWS:
-        aps.sort(key=lambda ap: (not needs_attention(ap), -sigma_m(ap)))
+        aps.sort(key=lambda ap: (not needs_attention(ap), ap.position is None, -sigma_m(ap)))
     shown = aps[: max(SCREEN_ROWS, sum(map(needs_attention, aps)))]
+    shown.sort(key=lambda ap: (ap.status is ApStatus.ELSEWHERE, ap.floor is None, ap.floor or 0))
     lines = [_table(shown)]
     if hidden := len(aps) - len(shown):
         lines.append(f"... and {hidden} more that need no attention, which `ftm report` lists")

@@ -64,10 +64,6 @@ def residuals(scans: Sequence[Scan], ap_map: ApMap, tracks: Mapping[str, PoseSer
     return Residuals(bssid.astype(int), np.column_stack([x, y]), residual_m)
 
 
-def floors_of(ap_map: ApMap) -> list[int]:
-    return sorted({ap.floor for ap in ap_map.access_points if ap.floor is not None})
-
-
 def sure_aps(ap_map: ApMap) -> list[AccessPoint]:
     """Those that a device can rely on."""
     return [
@@ -133,7 +129,7 @@ def _device_residuals(scans: Sequence[Scan], ap_map: ApMap, track: PoseSeries | 
     rise_m = np.nan_to_num(z - np.nan_to_num(height_m, nan=DEFAULT_HEIGHT_M))
     range_m = ap_map.by_device.get(device, Device(device)).calibration.true_range(raw_m)
     residual_m = range_m - offset_m - np.hypot(np.abs(antenna - x - 1j * y), rise_m)
-    if len(floors_of(ap_map)) > 1:  # the map does not say how far apart its floors are
+    if len(ap_map.floors) > 1:  # the map does not say how far apart its floors are
         residual_m[floor != ap_floor] = np.nan
     if device not in ap_map.by_device and np.isfinite(residual_m).any():
         residual_m -= np.nanpercentile(residual_m, DIRECT_PERCENTILE)

@@ -14,7 +14,7 @@ from PIL import Image
 
 from ftm_localization.cli import plots
 from ftm_localization.cli.map_summary import needs_attention
-from ftm_localization.cli.quality import Residuals, expected_error_m, floors_of, mean_excess_m
+from ftm_localization.cli.quality import Residuals, expected_error_m, mean_excess_m
 from ftm_localization.cli.templating import image_url
 from ftm_localization.evaluation import Comparison, tracks_of
 from ftm_localization.formats.floor_plan import FloorPlan
@@ -105,7 +105,7 @@ def floor_views(
 ) -> list[dict[str, Any]]:
     """One for each floor of the map. Whatever has no floor is drawn on all of them."""
     views, hint = [], next_stop(ap_map)
-    floors: Sequence[int | None] = floors_of(ap_map)
+    floors: Sequence[int | None] = ap_map.floors
     true_aps, true_tracks = truth.in_map_frame()
     for floor in floors or [None]:
         own = _on_floor(ap_map, floor)

@@ -42,6 +42,9 @@ def report_page(
     plans: Sequence[FloorPlan] = (),
 ) -> str:
     ap_map = _labelled(ap_map)
+    floors = {(pose.device, pose.stamp_s): pose.floor for pose in smoothed.poses}
+    if len(ap_map.floors) > 1:
+        scans = [replace(s, floor=floors.get((s.device, s.stamp_s), s.floor)) for s in scans]
     fit = residuals(scans, ap_map, tracks_of(smoothed.poses))
     tracking = Tracking.of(live.poses, len(scans))
     verdict = Verdict.of(ap_map, fit, tracking, live.truth)

@@ -57,7 +57,7 @@ def read_recording(
             run, driven = runs[index], odometry_of.get(index)
             run = with_empty_scans(run, driven, next_start_s(run, runs)) if driven else run
             runs[index] = join_poses(run, driven, reference_of.get(index))
-        return in_playing_order(runs)
+        return list(map(settings.on_floor, in_playing_order(runs)))
 
 
 def _check_devices(devices: Sequence[str], chosen: str) -> None:

@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass
 from typing import TypeVar
 
-from ftm_localization.formats.limits import device_name
+from ftm_localization.formats.limits import MAX_FLOOR, device_name, floor_number
 from ftm_localization.formats.ranges.rows import Origin
 from ftm_localization.model.scan import DEFAULT_DEVICE, Scan
 from ftm_localization.settings import Settings, setting
@@ -26,6 +26,9 @@ class DeviceSettings(Settings):
     )
     device_height: float = setting(
         math.nan, "The antenna's height above the floor.", unit="m", low=-100.0, high=1000.0
+    )
+    device_floor: float = setting(
+        math.nan, "The floor that the device is on, if it is known.", low=-MAX_FLOOR, high=MAX_FLOOR
     )
     antenna_x: float = setting(
         0.0, "How far the antenna is ahead of the base.", unit="m", low=-20.0, high=20.0
@@ -52,6 +55,17 @@ class DeviceSettings(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "device", self.device.strip() and device_name(self.device))
+        floor_number(self.device_floor)
+
+    def on_floor(self, scan: Scan) -> Scan:
+        """Give `device_floor` to a scan that states none, unless it is of another device."""
+        if math.isnan(self.device_floor) or self.device not in ("", scan.device):
+            return scan
+        return (
+            scan
+            if scan.floor is not None
+            else dataclasses.replace(scan, floor=int(self.device_floor))
+        )
 
     def applied(self, scan: Ranged) -> Ranged:
         """Give a scan the name, height and antenna that are set here.

@@ -11,6 +11,7 @@ import numpy as np
 
 from ftm_localization.errors import FtmError, InputError
 from ftm_localization.learning import inherited_layer, resurvey
+from ftm_localization.learning.bssid_filter import BssidFilter
 from ftm_localization.learning.faults import Kind
 from ftm_localization.learning.intake import DeviceIntake
 from ftm_localization.learning.memory import Memory
@@ -71,6 +72,7 @@ class Learner:
             self._make_room()
         intake = self._intakes.pop(scan.device, None) or self._intake(scan.device)
         self._intakes[scan.device] = intake  # they stand in the order in which they were last heard
+        scan = self._filter.of_scan(scan)
         readings = intake.add(scan, lambda bssid: self._admits(bssid, intake.screen))
         for reading in readings:
             self._heard_s[reading.bssid] = reading.stamp_s
@@ -256,6 +258,8 @@ class Learner:
             self._heard_s, self._admitted = heard_s, admitted
 
     def _begin(self, ap_map: ApMap, memory: Memory) -> None:
+        self._filter = BssidFilter(self._settings, self._listed)
+        ap_map, memory = self._filter.of_stored(ap_map, memory)
         surveys = sorted((ap.bssid, ap.survey) for ap in ap_map.access_points if ap.survey)
         map_id = ap_map.map_id or _digest(surveys)
         self.map = dataclasses.replace(ap_map, frame_id=self._frame_id, map_id=map_id)

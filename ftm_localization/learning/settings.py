@@ -28,4 +28,10 @@ class LearnerSettings(PaperSettings, OdometrySettings):
         low=100,
         high=100_000,
     )
+    include_bssids: tuple[str, ...] = setting(
+        (),
+        "Learn only these APs and those of the anchors: BSSIDs, or prefixes such as `24:a4:3c` or "
+        "`hall*`.",
+    )
+    exclude_bssids: tuple[str, ...] = setting((), "Leave these APs out, given in the same way.")
     threads: int = setting(1, "The most BLAS threads that a solve may use.", low=1, high=256)

@@ -57,7 +57,9 @@ class Hint:
     position: tuple[float, float]
 
     def __str__(self) -> str:
-        return f"Next, go as near as you can to {_place(self.position)} to settle {self.ap.label}."
+        where = _place(self.position)
+        where += "" if self.ap.floor is None else f" on floor {self.ap.floor}"
+        return f"Next, go as near as you can to {where} to settle {self.ap.label}."
 
 
 def advice(ap_map: ApMap) -> list[str]:

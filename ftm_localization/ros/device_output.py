@@ -49,10 +49,12 @@ class DeviceOutput:
         self._state.header.frame_id = frame_id
 
     def send_pose(self, pose: Pose, ap_map: ApMap) -> None:
+        state = self._state
+        before = state.state, state.cause, state.floor if state.has_floor else None
         for name, value in floor_fields(pose.floor).items():
             setattr(self._state, name, value)
         # The state goes first, so that no robot acts on a lost pose as on a good one.
-        if (pose.state.value, pose.cause) != (self._state.state, self._state.cause):
+        if (pose.state.value, pose.cause, pose.floor) != before:
             self.send_state(pose.device, pose.state, pose.cause, ap_map)
         if self._poses.get_subscription_count():
             self._poses.publish(pose_to_message(pose, self._state.header.frame_id))

@@ -10,8 +10,10 @@ from pathlib import Path
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+from std_msgs.msg import Int32
 
 from ftm_localization.errors import FtmError
+from ftm_localization.formats.limits import MAX_FLOOR
 from ftm_localization.formats.messages import pose_from_message
 from ftm_localization.formats.recording import read_recording
 from ftm_localization.model.scan import DEFAULT_DEVICE, Scan
@@ -31,6 +33,7 @@ from ftm_localization.sources.source import Source
 
 # Best-effort matches a publisher of either reliability.
 POSES = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
+FLOORS_DEPTH = 10
 RESTART_S = 1.0
 # Scans are lost on the subscribers that DDS has not yet found. Most are found within the first
 # time, and after the second none is waited for.
@@ -57,6 +60,8 @@ class RangingDriver(FtmNode):
         if self._completer and settings.reference_topic:
             kind = PoseWithCovarianceStamped
             self.create_subscription(kind, settings.reference_topic, self._reference, POSES)
+        if self._completer and settings.floor_topic:
+            self.create_subscription(Int32, settings.floor_topic, self._floor, FLOORS_DEPTH)
         self._thread = threading.Thread(target=self._run_source, daemon=True)
         self._thread.start()
 
@@ -148,6 +153,11 @@ class RangingDriver(FtmNode):
         assert self._completer
         with self._lock:
             self._completer.joiner.add_reference(*pose_from_message(message))
+
+    def _floor(self, message: Int32) -> None:
+        assert self._completer
+        with self._lock:
+            self._completer.floor = message.data if abs(message.data) <= MAX_FLOOR else None
 
 
 def main() -> None:

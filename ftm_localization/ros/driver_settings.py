@@ -31,4 +31,9 @@ class DriverSettings(SourceSettings, PaceSettings):
         "A topic of geometry_msgs/PoseWithCovarianceStamped from another localizer, such as "
         "amcl_pose, to join to live ranges.",
     )
+    floor_topic: str = setting(
+        "ftm/floor",
+        "A topic of std_msgs/Int32 on which a robot says which floor it has reached, in place of "
+        "device_floor. A number beyond 1,000 means that it does not know.",
+    )
     best_effort: bool = setting(False, "Publish scans with best-effort delivery.")

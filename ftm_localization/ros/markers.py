@@ -40,16 +40,21 @@ STATE_COLOURS = {
 }
 SYMBOL_M, TEXT_M, LINE_M = 0.7, 0.9, 0.08
 CIRCLE_POINTS = 48
+# Wider than a storey, so that a view from the side sees into each floor.
+FLOOR_SPACING_M = 10.0
 # Should the localizer die, its devices fade from the screen.
 DEVICE_LIFETIME_S = 3
 
 
 def map_markers(ap_map: ApMap) -> MarkerArray:
-    markers = [marker for ap in ap_map.access_points for marker in _ap_markers(ap)]
+    markers = []
+    for ap in ap_map.access_points:
+        markers += _on_floor(_ap_markers(ap), ap.floor, ap_map)
     if hint := next_stop(ap_map):
         x, y = hint.position
-        markers.append(_circle("next_stop", hint.position, SYMBOL_M, _ORANGE, 3 * LINE_M))
-        markers.append(_text("next_stop", (x, y - 3.5 * TEXT_M), "go here next", _ORANGE))
+        circle = _circle("next_stop", hint.position, SYMBOL_M, _ORANGE, 3 * LINE_M)
+        text = _text("next_stop", (x, y - 3.5 * TEXT_M), "go here next", _ORANGE)
+        markers += _on_floor([circle, text], hint.ap.floor, ap_map)
     return _replacing(markers, ap_map.frame_id)
 
 
@@ -61,14 +66,18 @@ def device_markers(
     for pose in poses:
         place, colour = (pose.x, pose.y), STATE_COLOURS[pose.state]
         (xx, xy), (_, yy) = pose.covariance[:2, :2].tolist()
-        markers.append(_marker("devices", Marker.SPHERE, place, (SYMBOL_M,) * 3, colour))
-        markers.append(_ellipse("device_ellipses", place, (xx, xy, yy), colour))
-        markers.append(_text("device_names", place, pose.device, colour))
+        own = [
+            _marker("devices", Marker.SPHERE, place, (SYMBOL_M,) * 3, colour),
+            _ellipse("device_ellipses", place, (xx, xy, yy), colour),
+            _text("device_names", place, pose.device, colour),
+        ]
+        markers += _on_floor(own, pose.floor, ap_map)
     for bssid, radius_m in radii_m.items():
         ap = ap_map.by_bssid.get(bssid)
         if ap and ap.position and radius_m > 0:
             colour = STATUS_COLOURS[ap.status]
-            markers.append(_circle("ranges", ap.position, radius_m, colour, LINE_M, alpha=0.35))
+            circle = _circle("ranges", ap.position, radius_m, colour, LINE_M, alpha=0.35)
+            markers += _on_floor([circle], ap.floor, ap_map)
     for marker in markers:
         marker.lifetime.sec = DEVICE_LIFETIME_S
     return _replacing(markers, ap_map.frame_id)
@@ -93,6 +102,15 @@ def _ap_markers(ap: AccessPoint) -> Iterator[Marker]:
         yield _marker("alternatives", shape, other, size, colour, alpha=0.45)
         way = [(0.0, 0.0), (other[0] - place[0], other[1] - place[1])]
         yield _line("alternatives", place, way, colour, LINE_M, alpha=0.45)
+
+
+def _on_floor(markers: Iterable[Marker], floor: int | None, ap_map: ApMap) -> Iterator[Marker]:
+    """In a building, each floor has namespaces of its own, and is drawn above the one below."""
+    for marker in markers:
+        if floor is not None and len(ap_map.floors) > 1:
+            marker.ns = f"floor {floor}/{marker.ns}"
+            marker.pose.position.z += FLOOR_SPACING_M * (floor - ap_map.floors[0])
+        yield marker
 
 
 def _replacing(markers: list[Marker], frame_id: str) -> MarkerArray:

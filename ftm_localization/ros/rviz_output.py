@@ -35,6 +35,7 @@ class RvizOutput:
         self._path: deque[PoseStamped] = deque(maxlen=PATH_POSES)
         self._path_end: tuple[float, float] | None = None
         self._path_changed = False
+        self._path_floor: int | None = None
 
     @property
     def devices_due(self) -> bool:
@@ -42,6 +43,9 @@ class RvizOutput:
         return due and self._device_markers.get_subscription_count() > 0
 
     def extend_path(self, pose: Pose) -> None:
+        if pose.floor != self._path_floor:  # the path is flat, so it shows one floor
+            self._path_floor = pose.floor
+            self.clear_path()
         if self._path_end is None or math.dist(self._path_end, (pose.x, pose.y)) >= PATH_STEP_M:
             message = pose_to_message(pose, self._frame_id)
             self._path.append(PoseStamped(header=message.header, pose=message.pose.pose))

@@ -9,18 +9,19 @@ import math
 import uuid
 from collections.abc import Iterator
 
-from ftm_localization.formats.limits import MAX_DEVICES
+from ftm_localization.formats.limits import MAX_DEVICES, floor_number
 from ftm_localization.formats.settings import DeviceSettings
 from ftm_localization.model.odometry import OdometryJoiner
 from ftm_localization.model.scan import Scan
 
 
 class Completer:
-    """Odometry and reference poses belong to one device: the one named, else the first heard."""
+    """Odometry, reference poses and a floor belong to the device named, else the first heard."""
 
     def __init__(self, settings: DeviceSettings, has_odometry: bool = False) -> None:
         self.robot = settings.device.strip()
         self.joiner = OdometryJoiner()
+        self.floor = floor_number(settings.device_floor)  # that the robot says it is on
         self._settings, self._has_odometry = settings, has_odometry
         # A device that comes back after being crowded out starts a new run.
         self._run = functools.lru_cache(MAX_DEVICES)(_new_run)
@@ -39,7 +40,8 @@ class Completer:
 
     def _numbered(self, scan: Scan) -> Scan:
         run_id, sequence = self._run(scan.device)
-        return dataclasses.replace(scan, run_id=run_id, sequence=next(sequence))
+        floor = self.floor if scan.device == self.robot and scan.floor is None else scan.floor
+        return dataclasses.replace(scan, run_id=run_id, sequence=next(sequence), floor=floor)
 
 
 def _without_steps(scan: Scan) -> Scan:
