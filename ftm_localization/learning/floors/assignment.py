@@ -16,7 +16,8 @@ from ftm_localization.learning.floors.numbering import numbered, storey_m
 from ftm_localization.learning.floors.partition import NONE, Partition
 from ftm_localization.learning.floors.slabs import floors_among, lie_over, named_floors
 from ftm_localization.learning.floors.soundings import Soundings
-from ftm_localization.learning.floors.stays import block_floors, by_stays
+from ftm_localization.learning.floors.splits import split_up
+from ftm_localization.learning.floors.stays import block_floors
 from ftm_localization.model.ap_map import SURE, AccessPoint, ApMap
 from ftm_localization.model.arrays import Floats, Ints, Mask
 from ftm_localization.model.floors import SURE_OF_FLOOR
@@ -69,7 +70,7 @@ def assign_floors(
             break
         of_block = block_floors(soundings, climbs, fit, aps, numbers)
         settled = Partition(partition.count, of_block, of_ap)
-        partition = floors_among(soundings, climbs, given, by_stays(soundings, settled))
+        partition = floors_among(soundings, climbs, given, split_up(soundings, settled, fit))
 
     earlier = [before.by_bssid.get(bssid) for bssid in evidence.bssids]
     numbers = _numbers(soundings, climbs, settled, given, earlier)

@@ -40,7 +40,7 @@ def floors_among(
         overlap = _overlap(soundings, partition)
         margin_db = SIGMAS * fit.loss_sigma_db
         stacked = (fit.loss_db - margin_db > OPEN_DB) & (overlap > STACKED_OVERLAP)
-        stacked &= fit.near_loss_db > MIN_SLAB_DB / 2
+        stacked &= fit.near_loss_db > OPEN_DB
         adjoining = _reach(soundings, partition) > ADJOINING_REACH
         is_open = adjoining & (fit.loss_db + margin_db < MIN_SLAB_DB / 2)
         floor, firm = named_floors(soundings, given, partition)

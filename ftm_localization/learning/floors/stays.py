@@ -7,7 +7,7 @@ import numpy as np
 from ftm_localization.learning.floors.ap_floors import ApFloors
 from ftm_localization.learning.floors.attenuation import Attenuation
 from ftm_localization.learning.floors.climbs import Climbs
-from ftm_localization.learning.floors.partition import NONE, Partition
+from ftm_localization.learning.floors.partition import NONE
 from ftm_localization.learning.floors.soundings import TEMPERATURE, Soundings
 from ftm_localization.model.arrays import Floats, Ints
 from ftm_localization.model.floors import (
@@ -57,20 +57,6 @@ def block_floors(
     between &= np.isnan(soundings.stated) | changed | np.roll(changed, -1)
     sure = (probability.max(axis=1) > SURE_OF_FLOOR) & (floor < count) & ~between
     return np.where(sure, floor, NONE)
-
-
-def by_stays(soundings: Soundings, partition: Partition) -> Partition:
-    """Each unbroken stay on a floor as a group, with the APs that were strongest during it.
-
-    Two floors that hardly hear each other can pass for one, until they are compared like this.
-    """
-    floor, block, ap = partition.of_block, soundings.block, soundings.ap
-    stay = np.cumsum(np.isinf(soundings.gap_s) | (np.diff(floor, prepend=NONE) != 0))
-    own = np.flatnonzero((floor[block] == partition.of_ap[ap]) & (floor[block] != NONE))
-    votes = np.zeros((soundings.ap_count, stay[-1] + 1))
-    np.add.at(votes, (ap[own], stay[block[own]]), soundings.weight[own] / (1 + soundings.rank[own]))
-    of_ap = np.where(votes.any(axis=1), votes.argmax(axis=1), NONE)
-    return Partition(stay[-1] + 1, np.where(floor == NONE, NONE, stay), of_ap)
 
 
 def smoothed(log_likelihood: Floats, renewal: Floats) -> Floats:
