@@ -62,8 +62,8 @@ def summary(counts: Counter[str]) -> str:
     return (
         f"{counts['located'] / counts['aps']:.0%} of {counts['aps']} APs located: "
         f"{counts['wrong_aps'] / located:.2%} on the wrong floor, mean error "
-        f"{counts['ap_m'] / located:.2f} m, {counts['far_aps'] / located:.1%} over {FAR_OFF_M:g} m. "
-        f"{counts['ok_on_floor'] / counts['scans']:.0%} of {counts['scans']} poses ok: "
+        f"{counts['ap_m'] / located:.2f} m, {counts['far_aps'] / located:.1%} over {FAR_OFF_M:g} m."
+        f" {counts['ok_on_floor'] / counts['scans']:.0%} of {counts['scans']} poses ok: "
         f"{counts['wrong_poses'] / ok:.2%} on the wrong floor, mean error "
         f"{counts['pose_m'] / ok:.2f} m. {counts['lost'] / counts['scans']:.1%} lost."
     )

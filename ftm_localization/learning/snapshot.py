@@ -41,6 +41,7 @@ class FloorSolution:
     solution: Solution
     own: frozenset[str]  # its BSSIDs
     borrowed: frozenset[str]  # those of other floors that gave it its frame
+    devices: frozenset[str]  # that have been on it
     newest_id: int  # of its keyframes
     size: int  # the number of its ranges
     final: bool

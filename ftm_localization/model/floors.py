@@ -21,7 +21,7 @@ MIN_SLAB_DB, MAX_SLAB_DB = 6.0, 25.0
 SHADOW_DB, SHADOW_DB_PER_M = 4.0, 0.45
 # How the APs of one site differ in power.
 AP_POWER_DB = 3.0
-# Of the ranges heard between floors, those that come through an atrium or a stairwell, with no loss.
+# Of the ranges heard between floors, those that come up an atrium or a stairwell, with no loss.
 OPEN_SHARE = 0.2
 
 # Where slabs stop the radio, all but this share of the APs heard are of the device's own floor.

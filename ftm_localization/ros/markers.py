@@ -47,7 +47,7 @@ DEVICE_LIFETIME_S = 3
 
 
 def map_markers(ap_map: ApMap) -> MarkerArray:
-    markers = []
+    markers: list[Marker] = []
     for ap in ap_map.access_points:
         markers += _on_floor(_ap_markers(ap), ap.floor, ap_map)
     if hint := next_stop(ap_map):
@@ -62,7 +62,7 @@ def device_markers(
     poses: Iterable[Pose], ap_map: ApMap, radii_m: Mapping[str, float]
 ) -> MarkerArray:
     """Each device with its ellipse, and a circle of the given radius around some APs."""
-    markers = []
+    markers: list[Marker] = []
     for pose in poses:
         place, colour = (pose.x, pose.y), STATE_COLOURS[pose.state]
         (xx, xy), (_, yy) = pose.covariance[:2, :2].tolist()

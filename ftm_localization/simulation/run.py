@@ -215,7 +215,7 @@ class _Recorder:
         building = self._world.site.building
         weather_hpa = 1010.0 + WEATHER_HPA * np.sin(time_s / WEATHER_S + self._weather_phase)
         risen_m = floors * (building.storey_m if building else 0.0)
-        return self._rng.normal(weather_hpa - HPA_PER_M * risen_m, BAROMETER_NOISE_HPA).round(3)
+        return np.round(self._rng.normal(weather_hpa - HPA_PER_M * risen_m, BAROMETER_NOISE_HPA), 3)
 
     def _paths(
         self, time_s: Floats, antenna: Floats, ap: Ints, ap_place: Floats

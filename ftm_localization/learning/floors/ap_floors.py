@@ -41,7 +41,7 @@ OPEN_SHARES, BESIDE_ATRIUM = (0.05, 0.5), 0.2
 STRONGEST_ODDS = 5.0
 # With no other sign of floors, a smaller step is likelier between two makes or bands of AP.
 MIN_LONE_SLAB_DB = 10.0
-# Of the APs heard, those of unvisited floors. Then the chance of none, with such a sign and without.
+# Of the APs heard, those of unvisited floors. Then the chance of none, with and without a sign.
 SHARES_ELSEWHERE = np.array([0.0, 0.1, 0.3, 0.5, 0.7])
 NONE_ELSEWHERE, NONE_ELSEWHERE_LONE = 0.7, 0.9
 # Of those APs, the ones behind a thicker slab than the rest, or behind two.
@@ -78,7 +78,9 @@ class ApFloors:
         log_likelihood = np.logaddexp(shut, beside + np.log(BESIDE_ATRIUM))
         source = np.c_[fit.heard, np.ones(count)]
         whence = counts.sum(axis=2) @ np.log(source / source.sum(axis=0))
-        secluded = seclusion_log_odds(unrated, unrated.sum(axis=1, keepdims=True) - unrated)
+        # Being heard from only one floor says nothing where there has been no other.
+        others = unrated.sum(axis=1, keepdims=True) - unrated
+        secluded = seclusion_log_odds(unrated, others) * (count > 1)
         log_likelihood += np.c_[whence[:, :count] + secluded, np.tile(whence, len(SLABS_DB))][
             ..., None
         ]

@@ -98,7 +98,7 @@ def _given_groups(given: Floats, numbers: Floats) -> Floats:
     """(A, F + 1) is 1 at the floor that is given for an AP, which may be unnamed or unvisited."""
     visited = given[:, None] == numbers
     others = (np.isfinite(given) & ~visited.any(axis=1))[:, None]
-    return np.c_[visited | (others & np.isnan(numbers)), others].astype(float)
+    return np.asarray(np.c_[visited | (others & np.isnan(numbers)), others], float)
 
 
 def _numbers(

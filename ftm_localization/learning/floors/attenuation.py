@@ -52,7 +52,8 @@ class Attenuation:
             total = np.bincount(group, weight * rest_db, count**2)
             return np.asarray(total / (np.bincount(group, weight, count**2) + sigma_db**-2))
 
-        gain = power = walls = np.zeros(len(ap))
+        gain: Floats = np.zeros(len(ap))
+        power, walls = gain, gain
         through = across.astype(float)  # the chance that a sounding came through the slabs
         for _ in range(BACKFITS):
             beyond_db = gain + power - walls - soundings.level_db - MAX_SLAB_DB

@@ -18,7 +18,7 @@ from ftm_localization.model.arrays import Floats, Mask
 from ftm_localization.model.calibration import DEFAULT_HEIGHT_M, Calibration
 from ftm_localization.model.floors import AP_RISE_M, SLAB_DELAY_M
 
-# So many keyframes before and after a stay reach across the ride, and some way over the other floor.
+# So many keyframes before and after a stay reach across the ride, and some way beyond.
 APPROACH_KEYFRAMES = 60
 # A slab's delay and the storey's height are guessed, which leaves the frame about this unsure.
 FRAME_SIGMA_M = 0.5

@@ -31,8 +31,11 @@ def learn_building(snapshot: Snapshot, planar: Planar) -> Solution:
         solution = planar(snapshot)
         return replace(solution, ap_map=with_floor(solution.ap_map, snapshot, assignment))
 
-    numbers, several = assignment.numbers, len(assignment.numbers) > 1
-    waiting = [floor for floor, number in enumerate(numbers) if number is not None or not several]
+    # A floor may go without a number only where no other has one.
+    alone = len(assignment.numbers) == 1 and all(ap.floor is None for ap in snapshot.known.values())
+    waiting = [
+        floor for floor, number in enumerate(assignment.numbers) if alone or number is not None
+    ]
     solved: dict[int | None, FloorSolution] = {}
     while waiting:
         storeys = [_Storey(snapshot, assignment, floor, solved) for floor in waiting]
@@ -60,7 +63,7 @@ class _Storey:
         evidence = snapshot.evidence
         self._keyframes = assignment.of_keyframe == floor
         self._heard = _named(evidence, assignment.of_ap == floor)
-        # An AP that is not heard now stays where it was, or with the first floor if that is unknown.
+        # An AP that is not heard now stays on its floor, or with the first if it has none.
         anywhere = _named(evidence, assignment.heard)
         self._own = self._heard | {
             bssid
@@ -77,7 +80,7 @@ class _Storey:
 
     @property
     def claim(self) -> tuple[bool, bool, int, int]:
-        """To be solved next: by its frame, by what the map has placed, and by being toured first."""
+        """To be solved next: by its frame, by what the map has placed, and by its age."""
         placed = sum(ap.status in SURE for ap in self._before())
         ids = self._snapshot.evidence.keyframes["id"][self._keyframes]
         return self.is_framed, self.can_borrow, placed, -int(ids.min(initial=2**62))
@@ -110,8 +113,11 @@ class _Storey:
         )
         empty = Solution(snapshot.generation, current, part.faults)
         solution = planar(part) if len(evidence.ranges) else empty
+        devices = frozenset(evidence.devices[each] for each in set(evidence.keyframes["device"]))
         size = len(evidence.ranges)
-        return FloorSolution(solution, own, frozenset(borrowed), newest_id, size, snapshot.final)
+        return FloorSolution(
+            solution, own, frozenset(borrowed), devices, newest_id, size, snapshot.final
+        )
 
     def _evidence(self, borrowed: Aps) -> Evidence:
         evidence, assignment = self._snapshot.evidence, self._assignment

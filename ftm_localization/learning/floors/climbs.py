@@ -51,7 +51,7 @@ class Climbs:
         return cls(start[first[real]], end[last[real]], rise_m[real], step_m, climbing, steady)
 
     def ends_in(self, partition: Partition) -> tuple[Ints, Ints]:
-        """The group that each climb leaves and the one that it reaches: that of most of the stay."""
+        """The group that each climb leaves and the one that it reaches, by most of each stay."""
         stay = np.cumsum(self.climbing | np.isnan(self.step_m))
         votes = np.zeros((stay[-1] + 1, partition.count + 1))
         np.add.at(votes, (stay, partition.of_block), partition.of_block != NONE)

@@ -25,7 +25,7 @@ SLABS_DB = MIN_SLAB_DB * np.array([1.0, 1.5, 2.5])
 # Only so many of a block's APs draw it. A faint one at its own level may be up an atrium.
 STRONGEST = 3
 # All in log odds of being on one floor.
-JUST_HEARD = 0.1
+JUST_HEARD = 1.0
 NEXT_BLOCK, SAME_ALTITUDE, CLIMB = 1.0, 3.0, -1e4
 SURVEYED, STATED, OTHER_NUMBER = 3.0, 20.0, -1e9
 # Two groups stay apart unless their bond is this share of what holds the lesser one together.

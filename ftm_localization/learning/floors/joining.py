@@ -50,13 +50,12 @@ def joined(snapshot: Snapshot, assignment: Assignment, floors: Floors) -> Soluti
                 widened(ap) if is_new else ap, floor=ap.floor if unheard else number
             )
     by_size = sorted(floors.values(), key=lambda floor: -floor.size)
-    maps = [floor.solution.ap_map for floor in by_size] or [snapshot.current]
     entries = np.concatenate([inherited_layer.entries_of(None), *map(_layer_entries, by_size)])
     ap_map = replace(
         snapshot.current,
         access_points=tuple(aps.values()),
-        devices=_devices(snapshot.current, maps),
-        error_model=maps[0].error_model,
+        devices=_devices(snapshot.current, by_size),
+        error_model=(by_size[0].solution.ap_map if by_size else snapshot.current).error_model,
         multipath=inherited_layer.blended(None, entries),
         warnings=(*_warnings(assignment, floors), *_misnumbered(snapshot, tuple(aps.values()))),
     )
@@ -97,11 +96,11 @@ def _layer_entries(floor: FloorSolution) -> Records:
     return np.asarray(entries[np.isin(entries["bssid"], own)])
 
 
-def _devices(before: ApMap, maps: Sequence[ApMap]) -> tuple[Device, ...]:
+def _devices(before: ApMap, floors: Sequence[FloorSolution]) -> tuple[Device, ...]:
     fits: dict[str, list[Device]] = {device.id: [] for device in before.devices}
-    for ap_map in maps:
-        for device in ap_map.devices:
-            if device.calibration != before.by_device.get(device.id, Device("")).calibration:
+    for floor in floors:
+        for device in floor.solution.ap_map.devices:
+            if device.id in floor.devices:
                 fits.setdefault(device.id, []).append(device)
     return tuple(_pooled(own) if own else before.by_device[name] for name, own in fits.items())
 
@@ -128,9 +127,9 @@ def _warnings(assignment: Assignment, floors: Floors) -> Iterator[str]:
     for number, floor in floors.items():
         for warning in floor.solution.ap_map.warnings:
             yield f"Floor {number}: {warning}" if several else warning
-    if several and None in assignment.numbers:
+    if None in assignment.numbers and None not in floors:
         yield (
-            "Another floor has been visited, and nothing tells which, so its APs are not placed. "
+            "A floor has been visited, and nothing tells which, so its APs are not placed. "
             "Give one of them its floor in the anchors, or carry a barometer there."
         )
     for number in sorted({n for n in assignment.numbers if n is not None} - floors.keys()):

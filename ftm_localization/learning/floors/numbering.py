@@ -22,8 +22,9 @@ SKIP_COST = 1.0
 STOREY_SPREAD, CLIMB_SIGMA_M = 0.15, 0.4
 # How far a closest approach strays from the truth, for each slab in the way.
 APPROACH_SIGMA_M = 0.7
-# The closest approach is the mean of so many soundings. On the AP's own floor it is about this.
-CLOSEST, OWN_CLOSEST_M = 3, 2.0
+# The closest approach is that to these APs: the nearest of all may be on the wrong floor. On their
+# own floor it is about this.
+CLOSEST, OWN_CLOSEST_M = slice(1, 3), 2.0
 # No single measurement is beyond all doubt.
 MAX_COST = 8.0
 
@@ -69,11 +70,13 @@ def _climb_costs(climbs: Climbs, partition: Partition) -> Floats:
 
 def _approach_costs(soundings: Soundings, partition: Partition) -> Floats:
     """The same, from how near the first floor's devices come to the second's APs."""
-    here, there = partition.of_block[soundings.block], partition.of_ap[soundings.ap]
+    to_aps_m = np.full((partition.count + 1, soundings.ap_count), np.inf)
+    np.minimum.at(to_aps_m, (partition.of_block[soundings.block], soundings.ap), soundings.range_m)
     closest_m = np.full((partition.count,) * 2, np.nan)
-    for pair in np.ndindex(*closest_m.shape):
-        range_m = np.sort(soundings.range_m[(here == pair[0]) & (there == pair[1])])
-        closest_m[pair] = range_m[:CLOSEST].mean() if len(range_m) >= CLOSEST else np.nan
+    for here, there in np.ndindex(*closest_m.shape):
+        range_m = np.sort(to_aps_m[here, partition.of_ap == there])[CLOSEST]
+        if np.isfinite(range_m).any():
+            closest_m[here, there] = range_m[np.isfinite(range_m)].mean()
     # The mean of the two directions grows with the floors' distance. Half their difference is the
     # APs' rise, in which the storey's height, the slab's delay and the devices' offsets cancel.
     own_m = (np.diag(closest_m)[:, None] + np.diag(closest_m)) / 2

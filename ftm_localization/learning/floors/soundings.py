@@ -1,4 +1,4 @@
-"""The evidence as the floor stage reads it: blocks of a few seconds, and each AP's level in them."""
+"""The evidence as the floor stage reads it: blocks of a few seconds, with each AP's level."""
 
 from __future__ import annotations
 
