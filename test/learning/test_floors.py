@@ -113,7 +113,7 @@ def test_without_signal_strength_a_thin_slab_leaves_floors_unsure_and_a_thick_on
     assert all(thin.truth.by_bssid[bssid].floor == floor for bssid, floor in floors.items())
     assert len(floors) < 0.85 * len(thin.access_points)
     floors = assigned(without_rssi(tour(thin)), thin.anchors)[1]
-    assert floors == {ap.bssid: ap.floor for ap in thin.anchors.access_points}
+    assert floors.items() <= {ap.bssid: ap.floor for ap in thin.anchors.access_points}.items()
     assert_on_their_floors(assigned(without_rssi(tour(thick)), thick.anchors)[1], thick)
 
 

@@ -78,9 +78,9 @@ class ApFloors:
         log_likelihood = np.logaddexp(shut, beside + np.log(BESIDE_ATRIUM))
         source = np.c_[fit.heard, np.ones(count)]
         whence = counts.sum(axis=2) @ np.log(source / source.sum(axis=0))
-        # Being heard from only one floor says nothing where there has been no other.
+        # Being heard from only one floor says nothing unless all that are heard have been visited.
         others = unrated.sum(axis=1, keepdims=True) - unrated
-        secluded = seclusion_log_odds(unrated, others) * (count > 1)
+        secluded = seclusion_log_odds(unrated, others) * (count > 1 and not given[:, -1].any())
         log_likelihood += np.c_[whence[:, :count] + secluded, np.tile(whence, len(SLABS_DB))][
             ..., None
         ]

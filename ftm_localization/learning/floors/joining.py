@@ -57,7 +57,10 @@ def joined(snapshot: Snapshot, assignment: Assignment, floors: Floors) -> Soluti
         devices=_devices(snapshot.current, by_size),
         error_model=(by_size[0].solution.ap_map if by_size else snapshot.current).error_model,
         multipath=inherited_layer.blended(None, entries),
-        warnings=(*_warnings(assignment, floors), *_misnumbered(snapshot, tuple(aps.values()))),
+        warnings=(
+            *_warnings(snapshot, assignment, floors),
+            *_misnumbered(snapshot, tuple(aps.values())),
+        ),
     )
     return Solution(snapshot.generation, ap_map, _faults(snapshot, floors), floors=floors)
 
@@ -122,11 +125,17 @@ def _pooled(fits: Sequence[Device]) -> Device:
     return replace(fits[int(weight.argmax())], calibration=calibration, trusted=trusted)
 
 
-def _warnings(assignment: Assignment, floors: Floors) -> Iterator[str]:
+def _warnings(snapshot: Snapshot, assignment: Assignment, floors: Floors) -> Iterator[str]:
     several = len(assignment.numbers) > 1
     for number, floor in floors.items():
         for warning in floor.solution.ap_map.warnings:
             yield f"Floor {number}: {warning}" if several else warning
+    unsure = assignment.heard & (assignment.of_ap == NONE) & ~assignment.elsewhere
+    if unsure.any() and np.isnan(snapshot.evidence.ranges["rssi_dbm"]).all():
+        yield (
+            "The ranges come with no signal strength, which is what tells floors apart. Record "
+            "rssi_dbm, or give every AP its floor in the anchors and the device its own."
+        )
     if None in assignment.numbers and None not in floors:
         yield (
             "A floor has been visited, and nothing tells which, so its APs are not placed. "

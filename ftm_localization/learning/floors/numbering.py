@@ -16,8 +16,8 @@ from ftm_localization.model.floors import AP_RISE_M, SLAB_DELAY_M, STOREY_M, SUR
 
 # How many floors one may be above another.
 STEPS = np.array([*range(-12, 0), *range(1, 13)])
-# A floor that has been left out is this much less likely than none, for each one.
-SKIP_COST = 1.0
+# In log odds, for each floor left out between two that were toured: about one survey in eight.
+SKIP_COST = 2.0
 # Storeys differ by this share between buildings. A barometer measures a climb to about this.
 STOREY_SPREAD, CLIMB_SIGMA_M = 0.15, 0.4
 # How far a closest approach strays from the truth, for each slab in the way.
