@@ -95,9 +95,12 @@ def test_signal_strength_tells_the_floors_behind_any_slab(slab_db, agent):
 
 @pytest.mark.parametrize("barometer", [False, True])
 def test_unnamed_floors_are_counted_from_the_first_one_upward_and_downward(barometer):
-    site = building(anchors=[0, 4, 0])
-    scans = tour(site, Agent(floors=[1, 2, 1, 0], barometer=barometer))
-    assert_on_their_floors(assigned(scans, without_floors(site.anchors))[1], site, shift=-1)
+    right = []
+    for site in (building(anchors=[0, 4, 0], seed=seed) for seed in range(3)):
+        scans = tour(site, Agent(floors=[1, 2, 1, 0], barometer=barometer))
+        floors = assigned(scans, without_floors(site.anchors))[1].items()
+        right += [n == site.truth.by_bssid[bssid].floor - 1 for bssid, n in floors if n is not None]
+    assert all(right) and len(right) > (0.9 if barometer else 0.7) * 3 * len(site.access_points)
 
 
 def test_a_robot_that_knows_its_floor_names_them():
