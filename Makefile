@@ -1,6 +1,6 @@
 # Each target installs what it needs into .venv. None needs ROS installed or anything sourced.
 
-PYTHON ?= python3
+PYTHON ?= python$(file <.python-version)
 VENV := .venv
 BIN := $(VENV)/bin
 DONE := $(VENV)/done

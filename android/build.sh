@@ -10,8 +10,12 @@ resources=/usr/share/android-framework-res/framework-res.apk
 # Android Studio's key too. A phone takes an update only if it is signed with the same key.
 keystore=${ANDROID_USER_HOME:-$HOME/.android}/debug.keystore
 
+if ! command -v javac >/dev/null || ! command -v mvn >/dev/null; then
+  echo "The app needs JDK 25 and Maven 3.10." >&2
+  exit 1
+fi
 missing=()
-for need in javac:default-jdk-headless mvn:maven aapt2:aapt zipalign:zipalign apksigner:apksigner; do
+for need in aapt2:aapt zipalign:zipalign apksigner:apksigner; do
   command -v "${need%:*}" >/dev/null || missing+=("${need#*:}")
 done
 [ -e $resources ] || missing+=(android-framework-res)

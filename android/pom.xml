@@ -10,7 +10,7 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <!-- dx takes Java 8 without lambdas. The tests never reach it. -->
     <maven.compiler.release>8</maven.compiler.release>
-    <maven.compiler.testRelease>17</maven.compiler.testRelease>
+    <maven.compiler.testRelease>25</maven.compiler.testRelease>
     <frameworks>${project.build.directory}/frameworks</frameworks>
     <!-- Android's own framework, as the Robolectric project builds it, by API level. -->
     <api28>9-robolectric-4913185-2</api28>
@@ -36,12 +36,27 @@
     <testResources><testResource><directory>test/resources</directory></testResource></testResources>
     <plugins>
       <plugin>
+        <artifactId>maven-enforcer-plugin</artifactId>
+        <version>3.8.0</version>
+        <executions>
+          <execution>
+            <goals><goal>enforce</goal></goals>
+            <configuration>
+              <rules>
+                <requireJavaVersion><version>25</version></requireJavaVersion>
+                <requireMavenVersion><version>3.10</version></requireMavenVersion>
+              </rules>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
         <artifactId>maven-resources-plugin</artifactId>
-        <version>3.3.1</version>
+        <version>3.5.0</version>
       </plugin>
       <plugin>
         <artifactId>maven-compiler-plugin</artifactId>
-        <version>3.14.0</version>
+        <version>3.16.0</version>
         <configuration>
           <showWarnings>true</showWarnings>
           <failOnWarning>true</failOnWarning>
@@ -52,7 +67,7 @@
       </plugin>
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
-        <version>3.8.1</version>
+        <version>3.11.0</version>
         <executions>
           <execution>
             <id>dexer</id>
@@ -81,7 +96,7 @@
         <dependency>
           <groupId>org.robolectric</groupId>
           <artifactId>robolectric</artifactId>
-          <version>4.18.1</version>
+          <version>4.19</version>
           <scope>test</scope>
           <exclusions>
             <exclusion><groupId>androidx.test</groupId><artifactId>*</artifactId></exclusion>
@@ -146,7 +161,7 @@
           <!-- Robolectric needs those last two, and Maven cannot put an .aar on a class path. -->
           <plugin>
             <artifactId>maven-antrun-plugin</artifactId>
-            <version>3.1.0</version>
+            <version>3.2.0</version>
             <executions>
               <execution>
                 <phase>process-test-classes</phase>
@@ -163,7 +178,7 @@
           </plugin>
           <plugin>
             <artifactId>maven-surefire-plugin</artifactId>
-            <version>3.5.3</version>
+            <version>3.7.0</version>
             <configuration>
               <argLine>-XX:TieredStopAtLevel=1 --add-opens=java.base/java.io=ALL-UNNAMED</argLine>
               <redirectTestOutputToFile>true</redirectTestOutputToFile>

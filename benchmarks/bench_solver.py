@@ -132,7 +132,7 @@ def solve_rows(recorded: list[cases.Case]) -> None:
     for name, (full, landmarks, noise, objective, start, _) in starts.items():
         end, own_s = timed(partial(minimize, objective.widened(1.5), start.state, 100, 0.1), 5)
         graph = resampled(full, start, FINE)
-        whole, whole_s = timed(partial(refined, graph, landmarks, start, noise, 8, (4.0, 2.0)), 3)
+        whole, whole_s = timed(partial(refined, graph, landmarks, start, noise, 8), 3)
         peers = [tuned[setting][name] for setting in (best, fastest)]
         cells = [f"{1e3 * own_s:.0f} ms, {error_m(name, end.state.ap_positions):.2f} m"]
         cells += [f"{1e3 * s:.0f} ms ({s / own_s:.1f} times), {m:.2f} m" for m, s in peers]

@@ -28,6 +28,11 @@ MAX_DRIFT_RAD, DRIFT_PRIOR_S = 0.2, 30.0
 REFERENCE_SIGMA_M = 0.15
 # Heavy tails, for sharp turns, wheel slip, being carried and wrong reference poses.
 DEGREES_OF_FREEDOM = 4.0
+# A phone that shifts in a pocket reports a sharp turn that its bearer never made. So beyond this
+# turn, a large error costs only the second share of what it would, and a small one the same.
+SHARP_TURN_RAD, MIN_TAIL = 0.7, 0.3
+# The errors of a step's length and heading, where odometry is hardly believed.
+LOOSE_SHARE, LOOSE_RAD = 0.3, 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +69,8 @@ class Links:
 class Motion:
     links: Links
     link_weight: Floats  # zero where nodes are not linked
-    link_freedom: float
+    link_freedom: Floats
+    is_sharp: Mask  # the odometry turns there
     rest_precision: Floats  # (K,) holds a walker's velocity near zero
     reference: Points  # (K,)
     reference_precision: Floats  # (K,) zero where there is none
@@ -87,7 +93,9 @@ class Motion:
         position_variance += has_odometry * learned[TRANSLATION, 1:] * slip_m2
         # Where the ranges count for less, a walker's motion does too, or it would cut every corner.
         firmness = np.where(has_odometry, 1.0, (weight[1:] + weight[:-1]) / 2)
-        known = np.isfinite(nodes.reference)
+        sharpness = has_odometry * (np.diff(nodes.turned_rad) / SHARP_TURN_RAD) ** 2
+        tail = MIN_TAIL + (1 - MIN_TAIL) / (1 + sharpness**2)
+        firmness, known = firmness / tail, np.isfinite(nodes.reference)
         return cls(
             links=Links(
                 half_step=np.where(graph.linked, step / 2, 0.0),
@@ -95,9 +103,9 @@ class Motion:
                 position_precision=firmness / position_variance,
                 velocity_precision=firmness / velocity_variance,
             ),
-            link_weight=np.where(has_odometry, 1.0, 1 / noise.temperature)
-            * graph.linked.astype(float),
-            link_freedom=DEGREES_OF_FREEDOM,
+            link_weight=np.where(has_odometry, tail, 1 / noise.temperature) * graph.linked,
+            link_freedom=np.full(len(step), DEGREES_OF_FREEDOM),
+            is_sharp=sharpness > 1,
             rest_precision=~nodes.has_odometry
             * weight
             / (noise.temperature * (SPEED_MARGIN * speed_m_s) ** 2),
@@ -113,9 +121,21 @@ class Motion:
         return replace(self, links=replace(self.links, turn=np.exp(1j * turn_rad[1:])))
 
     def widened(self, factor: float) -> Motion:
-        """For a rough track: no heavy tails, which would excuse its jumps."""
+        """For a rough track: heavy tails would excuse its jumps, and stay only at sharp turns."""
         weight = self.link_weight / np.where(self.rest_precision[1:] > 0, 1.0, factor)
-        return replace(self, link_freedom=GAUSSIAN, link_weight=weight)
+        freedom = np.where(self.is_sharp, self.link_freedom, GAUSSIAN)
+        return replace(self, link_freedom=freedom, link_weight=weight)
+
+    def loosened(self, graph: FactorGraph) -> Motion:
+        """With odometry that gives little more than the length of each step."""
+        driven, links = graph.nodes.has_odometry[1:], self.links
+        slip_m = LOOSE_SHARE * (graph.odometer_m[1:] + graph.scale)
+        links = replace(
+            links,
+            position_precision=np.where(driven, slip_m**-2.0, links.position_precision),
+            velocity_precision=np.where(driven, LOOSE_RAD**-2, links.velocity_precision),
+        )
+        return replace(self, links=links)
 
     def without(self, nodes: Mask, references: Mask) -> Motion:
         """With nothing said about these nodes, and without these reference poses."""
@@ -133,7 +153,8 @@ class Motion:
         return Motion(
             take(self.links, link),
             self.link_weight[link] * intact,
-            self.link_freedom,
+            self.link_freedom[link],
+            self.is_sharp[link],
             self.rest_precision[kept],
             self.reference[kept],
             self.reference_precision[kept],
@@ -147,7 +168,7 @@ def drift_rad_s(graph: FactorGraph, track: Points) -> Floats:
     turn_rad = np.angle(rotation[1:] * rotation[:-1].conj())[link]
     total_rad, elapsed_s = (
         np.bincount(device, each, graph.device_count)
-        for each in (turn_rad.clip(-MAX_DRIFT_RAD, MAX_DRIFT_RAD), graph.gap_s[1:][link])
+        for each in (turn_rad * (abs(turn_rad) < MAX_DRIFT_RAD), graph.gap_s[1:][link])
     )
     return np.asarray(total_rad / (elapsed_s + DRIFT_PRIOR_S))
 

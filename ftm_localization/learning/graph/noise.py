@@ -27,7 +27,7 @@ from ftm_localization.model.scatter import (
 ANY_DELAY = np.array([0.018, 0.016, 0.045, 0.105, 0.17, 0.646])[:, None]
 TYPICAL_SMOOTH_M = 0.4
 # Roughness is taken to be somewhat more at a long range.
-RANGE_POWER, RANGE_SOFTENING_M = 0.3, 5.0
+RANGE_POWER, RANGE_SOFTENING_M = 0.45, 5.0
 # Doubt sets in beyond this roughness, and beyond the reach: this far in an office, where the
 # nearest AP is typically within the second distance, and further where APs are sparser.
 DOUBTFUL_ROUGHNESS, OFFICE_REACH_M, OFFICE_NEAREST_M = 1.5, 15.0, 7.0

@@ -12,7 +12,7 @@ from ftm_localization.learning.graph.factor_graph import FactorGraph
 from ftm_localization.learning.graph.motion_factor import Motion, MotionFit
 from ftm_localization.learning.graph.noise import Noise
 from ftm_localization.learning.graph.normal_equations import NormalEquations
-from ftm_localization.learning.graph.priors import Priors, device_costs
+from ftm_localization.learning.graph.priors import Priors
 from ftm_localization.learning.graph.range_factor import MixtureFit, Prediction, range_factors
 from ftm_localization.learning.graph.scale_factor import ScaleFit, scale_factors
 from ftm_localization.learning.graph.sparsity import Factors, Sparsity
@@ -135,7 +135,7 @@ class Evaluation:
         """(D,) what each device's ranges, track and calibration cost."""
         graph = self.objective.graph
         by_device = np.bincount(graph.nodes.device, self.node_costs, graph.device_count)
-        return np.asarray(by_device + device_costs(self.state.devices))
+        return np.asarray(by_device + self.objective.priors.device_costs(self.state.devices))
 
     def equations(self, damping: float, curvature: Floats | None = None) -> NormalEquations:
         sparsity, rows = self.objective.sparsity, self.rows(curvature)

@@ -20,7 +20,10 @@ AP_FREEDOM = np.array([3.0, 3.0])  # of its offset and its height
 # A device's offset, the slope and bends of its curve, and its odometry's scale. Many devices are
 # calibrated by their makers and some are far off, so the tails are heavy. Slope and bends go
 # together: a curve that is wrong in one is likely wrong in the others.
-DEVICE_SIGMA = np.array([1.0, 0.02, 0.01, 0.004, 0.01])
+CURVE_SIGMA = (1.0, 0.02, 0.01, 0.004)
+# Wheels are true to scale, and a guessed stride is not. Where no survey gives the map its scale,
+# the odometry has to.
+ODOMETRY_SIGMA, SCALE_GIVING_SIGMA = 0.05, 0.01
 DEVICE_GROUP = np.array([0, 1, 1, 1, 2])
 DEVICE_FREEDOM = np.array([1.0, 2.0, 3.0])
 GAUSSIAN = 1e9
@@ -32,12 +35,6 @@ def student(squared: Floats, freedom: Floats | float) -> tuple[Floats, Floats]:
     return 0.5 * (freedom + 1) * np.log1p(ratio), (1 + 1 / freedom) / (1 + ratio)
 
 
-def device_costs(devices: Floats) -> Floats:
-    """(D,) each device's part of the priors' cost."""
-    squared = (devices / DEVICE_SIGMA) ** 2 @ np.eye(len(DEVICE_FREEDOM))[DEVICE_GROUP]
-    return np.asarray(student(squared, DEVICE_FREEDOM)[0].sum(axis=1))
-
-
 @dataclass(frozen=True, eq=False)
 class Priors:
     """Each array has an entry for each AP."""
@@ -47,6 +44,7 @@ class Priors:
     z_m: Floats
     z_sigma_m: Floats
     offset_sigma_m: float
+    device_sigma: Floats  # (DEVICE_SIZE,)
     device_count: int
 
     @cached_property
@@ -56,6 +54,11 @@ class Priors:
     def offset_costs(self, offset_m: Floats) -> Floats:
         """What each AP's offset adds to the cost."""
         return student((offset_m / self.offset_sigma_m) ** 2, AP_FREEDOM[0])[0]
+
+    def device_costs(self, devices: Floats) -> Floats:
+        """(D,) each device's part of the cost."""
+        squared = (devices / self.device_sigma) ** 2 @ np.eye(len(DEVICE_FREEDOM))[DEVICE_GROUP]
+        return np.asarray(student(squared, DEVICE_FREEDOM)[0].sum(axis=1))
 
     def without(self, aps: Mask) -> Priors:
         return dataclasses.replace(self, position=np.where(aps, np.nan, self.position))
@@ -71,7 +74,7 @@ class Priors:
         ap_freedom = np.tile([GAUSSIAN, GAUSSIAN, *AP_FREEDOM], count)
         return PriorTerms(
             np.append(mean, np.zeros(devices.size)),
-            np.append(sigma, np.tile(DEVICE_SIGMA, device_count)) ** -2.0,
+            np.append(sigma, np.tile(self.device_sigma, device_count)) ** -2.0,
             np.append(np.arange(mean.size), mean.size + devices),
             np.append(ap_freedom, np.tile(DEVICE_FREEDOM, device_count)),
         )

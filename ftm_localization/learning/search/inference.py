@@ -40,8 +40,6 @@ from ftm_localization.model.motion import OdometrySettings
 
 # The terms are frozen afresh for a new leader, up to this many times.
 MAX_ROUNDS = 3
-# Wider noise first shakes off the shallow minima that the coarse nodes settled in.
-WIDENINGS = (2.0,)
 FIRST_NOISE_ROUNDS, NOISE_ROUNDS = 2, 8
 # The budget of a whole search and of an online one, in refinements of the whole site.
 MAX_WORK, MAX_ONLINE_WORK = 700.0, 300.0
@@ -143,7 +141,7 @@ def _cold_start(
 def _polished(
     full: FactorGraph, landmarks: Landmarks, start: Hypothesis, noise: Noise, rounds: int
 ) -> Refinement:
-    return refined(resampled(full, start, FINE), landmarks, start, noise, rounds, WIDENINGS, True)
+    return refined(resampled(full, start, FINE), landmarks, start, noise, rounds, learn_motion=True)
 
 
 def _resumed(

@@ -16,12 +16,20 @@ from ftm_localization.learning.evidence import Evidence
 from ftm_localization.learning.faults import Faults, Kind
 from ftm_localization.learning.graph.factor_graph import FactorGraph
 from ftm_localization.learning.graph.motion_factor import Motion
-from ftm_localization.learning.graph.priors import AP_OFFSET_SIGMA_M, Priors
+from ftm_localization.learning.graph.priors import (
+    AP_OFFSET_SIGMA_M,
+    CURVE_SIGMA,
+    ODOMETRY_SIGMA,
+    SCALE_GIVING_SIGMA,
+    Priors,
+)
 from ftm_localization.model.ap_map import AccessPoint, ApStatus
 from ftm_localization.model.arrays import Ints, Mask, Points
 from ftm_localization.model.calibration import DEFAULT_HEIGHT_M
 
 SURVEY_SIGMA_M = 0.1
+# So many given positions fix a scale, with one to spare.
+FRAMING_POSITIONS = 3
 # The APs of an earlier map are held to this share of their deviations. Held more loosely, they
 # would all give way together, to a map of another scale and a device with another slope.
 HELD_SHARE = 0.3
@@ -42,6 +50,9 @@ class Landmarks:
         self.given = as_points([_given_position(ap) for ap in self.known]) - origin
         self._sigma_m = np.array([_given_sigma_m(ap) for ap in self.known])
         self.offset_sigma_m = AP_OFFSET_SIGMA_M * scale
+        has_scale = np.isfinite(self.given).sum() >= FRAMING_POSITIONS
+        odometry_sigma = ODOMETRY_SIGMA if has_scale else SCALE_GIVING_SIGMA
+        self._device_sigma = np.array([*CURVE_SIGMA, odometry_sigma])
         self._z_m = np.array([ap.survey_z if ap.survey else ap.z for ap in self.known], float)
         heights_m = self._z_m[np.isfinite(self._z_m)]
         if len(heights_m):
@@ -85,6 +96,7 @@ class Landmarks:
             z_m=np.where(np.isnan(z_m), usual_m, z_m),
             z_sigma_m=np.where(np.isnan(z_m), usual_sigma_m, SURVEY_SIGMA_M),
             offset_sigma_m=self.offset_sigma_m,
+            device_sigma=self._device_sigma,
             device_count=len(self.devices),
         )
 

@@ -17,6 +17,7 @@ from ftm_localization.learning.search.placement import (
     CLOSEST_PASS_M,
     ApPlacement,
     improved_track,
+    loosely_fitted,
     retraced,
 )
 from ftm_localization.learning.search.score import Scorer
@@ -37,7 +38,7 @@ def other_track(scorer: Scorer, parent: Hypothesis) -> Iterator[Hypothesis]:
     """Each device's track sought afresh among the same APs, and also with no calibration."""
     objective, state = scorer.objective(parent.faults), parent.state
     graph, fresh = objective.graph, retraced(objective, state)
-    yield parent.with_state(fresh)
+    yield parent.with_state(loosely_fitted(objective, fresh))
     yield parent.with_state(improved_track(objective, state))
     if graph.present.sum() < 2:
         return

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from ftm_localization.learning.graph import curve
 from ftm_localization.learning.graph.factor_graph import FactorGraph, Ranges, take
-from ftm_localization.learning.graph.objective import Objective, minimize
+from ftm_localization.learning.graph.objective import Objective, annealed, minimize
 from ftm_localization.learning.graph.range_factor import MixtureFit
 from ftm_localization.learning.graph.series import least_of_each, window_sums
 from ftm_localization.learning.graph.state import OFFSET, State, Z
@@ -107,6 +109,13 @@ def improved_track(objective: Objective, state: State) -> State:
     stretch = np.cumsum(np.append(True, meet[:-1] | ~graph.linked))
     better = (np.bincount(stretch, new.node_costs - old.node_costs) < 0)[stretch]
     return state.with_track(np.where(better[:, None], new.state.track, old.state.track))
+
+
+def loosely_fitted(objective: Objective, state: State) -> State:
+    """With any odometry hardly believed, so that its false turns can come undone."""
+    if not objective.graph.odometer_m.any():
+        return state
+    return annealed(replace(objective, motion=objective.motion.loosened(objective.graph)), state)
 
 
 def _viterbi(graph: FactorGraph, candidates: Points, costs: Floats) -> Points:

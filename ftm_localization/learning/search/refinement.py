@@ -12,7 +12,7 @@ from ftm_localization.learning.graph.factor_graph import FactorGraph
 from ftm_localization.learning.graph.motion_factor import speeds
 from ftm_localization.learning.graph.motion_noise import with_motion_noise
 from ftm_localization.learning.graph.noise import Noise
-from ftm_localization.learning.graph.objective import Evaluation, Objective, annealed, minimize
+from ftm_localization.learning.graph.objective import Evaluation, Objective, minimize
 from ftm_localization.learning.graph.state import State
 from ftm_localization.learning.graph.uncertainty import offset_spread_m
 from ftm_localization.learning.search.hypothesis import Hypothesis
@@ -92,14 +92,11 @@ def refined(
     start: Hypothesis,
     noise: Noise,
     rounds: int,
-    widenings: tuple[float, ...] = (),
     learn_motion: bool = False,
 ) -> Refinement:
     """Solve, and learn the noise from the residuals, by turns until that settles."""
     faults, state = start.faults, start.on(graph.nodes).state
     graph = landmarks.assigned(graph, faults).with_ranges(~landmarks.void_ranges(graph, faults))
-    if widenings:
-        state = annealed(_objective(graph, landmarks, faults, state, noise), state, widenings)
     if learn_motion:
         noise = with_motion_noise(
             noise, partial(_objective, graph.merged(), landmarks, faults, state), state

@@ -12,7 +12,12 @@ from ftm_localization.learning.graph.objective import Objective
 from ftm_localization.learning.graph.priors import Priors
 from ftm_localization.learning.graph.series import least_of_each
 from ftm_localization.learning.graph.state import AP_SIZE, DEVICE_SIZE, State, Z
-from ftm_localization.learning.search.placement import CLOSEST_PASS_M, retraced, true_ranges
+from ftm_localization.learning.search.placement import (
+    CLOSEST_PASS_M,
+    loosely_fitted,
+    retraced,
+    true_ranges,
+)
 from ftm_localization.model.arrays import Floats, Points
 from ftm_localization.model.geometry import Similarity, dragged
 
@@ -47,7 +52,7 @@ def mds_starts(objective: Objective, blank: State) -> Iterator[State]:
         in_doubt = misfit_m[1] < 2 * misfit_m[0] + graph.scale
         layouts = [dragged(each, each[given], target) for each in laid[: 2 if in_doubt else 1]]
     for each in layouts:
-        yield retraced(objective, blank.with_ap_positions(each))
+        yield loosely_fitted(objective, retraced(objective, blank.with_ap_positions(each)))
 
 
 def _device_offsets(graph: FactorGraph) -> Floats:

@@ -23,6 +23,7 @@ import android.location.LocationManager;
 import android.net.Uri;
 import android.net.wifi.WifiManager;
 import android.os.Build;
+import android.os.Looper;
 import android.os.SystemClock;
 import android.view.View;
 import android.widget.TextView;
@@ -112,7 +113,7 @@ public class AppTest {
     private static void until(BooleanSupplier condition) throws InterruptedException {
         for (int polls = 0; !condition.getAsBoolean(); polls++) {
             assertTrue("still waiting", polls < 1500);
-            ShadowLooper.shadowMainLooper().idleFor(Duration.ofMillis(100));
+            shadowOf(Looper.getMainLooper()).idleFor(Duration.ofMillis(100));
             Thread.sleep(20);
         }
     }
