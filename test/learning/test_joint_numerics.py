@@ -164,7 +164,8 @@ def test_a_heavily_damped_step_follows_the_slope_of_the_whole_cost(seed):
     precise = type(mixture)(*(part.astype(float) for part in dataclasses.astuple(mixture)))
     at = Evaluation(dataclasses.replace(at.objective, mixture=precise), at.state)
     slope = -1e14 * np.append(*at.equations(damping=1e14).step())
-    for direction in np.random.default_rng(seed).normal(0, 1e-6, (5, len(slope))):
+    free = np.append(np.ones(2 * at.state.track.size), at.objective.free)
+    for direction in free * np.random.default_rng(seed).normal(0, 1e-6, (5, len(slope))):
         steps = (np.split(sign * direction, [2 * at.state.track.size]) for sign in (1, -1))
         ahead, behind = (Evaluation(at.objective, at.state.stepped(*step)).cost for step in steps)
         assert (ahead - behind) / 2 == pytest.approx(slope @ direction, rel=1e-3)

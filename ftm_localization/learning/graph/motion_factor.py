@@ -30,7 +30,7 @@ REFERENCE_SIGMA_M = 0.15
 DEGREES_OF_FREEDOM = 4.0
 # A phone that shifts in a pocket reports a sharp turn that its bearer never made. So beyond this
 # turn, a large error costs only the second share of what it would, and a small one the same.
-SHARP_TURN_RAD, MIN_TAIL = 0.7, 0.3
+SHARP_TURN_RAD, MIN_TAIL = 0.7, 0.15
 # The errors of a step's length and heading, where odometry is hardly believed.
 LOOSE_SHARE, LOOSE_RAD = 0.3, 0.7
 
@@ -87,13 +87,15 @@ class Motion:
         )
         slip_m2, turning_rad2 = noise.odometry.step_variances(abs(step), np.diff(nodes.turned_rad))
         learned = noise.motion_scale[nodes.device].T ** 2
-        turning_rad2 = learned[ROTATION, 1:] * (turning_rad2 + HEADING_WALK_RAD2_S * gap_s)
+        sharpness = has_odometry * (np.diff(nodes.turned_rad) / SHARP_TURN_RAD) ** 2
+        turning_rad2 += HEADING_WALK_RAD2_S * gap_s
+        # False turns are no reason to doubt the heading along the straight parts.
+        turning_rad2 *= np.where(sharpness > 1, 1.0, learned[ROTATION, 1:])
         velocity_variance = np.where(has_odometry, turning_rad2, walking_m2_s2)
         position_variance = velocity_variance * abs(step) ** 2 / 12 + JITTER_M2 * graph.scale**2
         position_variance += has_odometry * learned[TRANSLATION, 1:] * slip_m2
         # Where the ranges count for less, a walker's motion does too, or it would cut every corner.
         firmness = np.where(has_odometry, 1.0, (weight[1:] + weight[:-1]) / 2)
-        sharpness = has_odometry * (np.diff(nodes.turned_rad) / SHARP_TURN_RAD) ** 2
         tail = MIN_TAIL + (1 - MIN_TAIL) / (1 + sharpness**2)
         firmness, known = firmness / tail, np.isfinite(nodes.reference)
         return cls(

@@ -12,15 +12,16 @@ from dataclasses import replace
 import numpy as np
 
 from ftm_localization.learning.graph.noise import REFERENCE, ROTATION, TRANSLATION, Noise
-from ftm_localization.learning.graph.objective import MIN_DAMPING, Objective, minimize
+from ftm_localization.learning.graph.objective import MIN_DAMPING, Evaluation, Objective, minimize
 from ftm_localization.learning.graph.state import State
 from ftm_localization.model.arrays import Floats
 
 # Deviations change in steps of this factor. Odometry may be anything from as configured to
 # useless, but reference poses that stray by more than the last factor are a fault and not noise.
 STEP, MAX_STEPS, MIN_SCALES, MAX_SCALES = 2.0, 5, (1.0, 1.0, 0.3), (100.0, 100.0, 3.0)
-# The prior on the logarithm of each factor.
-LOG_SIGMA = 1.5
+# The prior on the logarithm of each factor. A wall that delays ranges across a whole wing looks much
+# like a heading that drifts, so it takes more to doubt the heading.
+LOG_SIGMAS = np.array([1.5, 0.5, 1.5])
 
 
 def with_motion_noise(
@@ -60,12 +61,13 @@ def _costs(objective: Objective, state: State, noise: Noise) -> Floats:
     """(D,) minus the log posterior of each device's noise, up to a constant."""
     best = minimize(objective.freeing(0, 0), state, 6)
     graph, motion = objective.graph, objective.motion
+    # Wider noise is charged for by how much more the ranges and references then narrow the track.
+    unreferenced = replace(motion, reference_precision=0 * motion.reference_precision)
+    blind = Evaluation(replace(best.objective, motion=unreferenced), best.state)
     by_node = best.equations(MIN_DAMPING).log_pivots
-    # The factors' normalizers, which charge for wider noise.
-    link_precision = motion.links.position_precision * motion.links.velocity_precision
-    by_node[1:] -= (motion.link_weight > 0) * np.log(link_precision)
+    by_node -= blind.equations(MIN_DAMPING, curvature=0 * objective.weight).log_pivots
     by_node -= np.log(np.where(motion.reference_precision > 0, motion.reference_precision, 1.0))
-    prior = 0.5 * ((np.log(noise.motion_scale) / LOG_SIGMA) ** 2).sum(axis=1)
+    prior = 0.5 * ((np.log(noise.motion_scale) / LOG_SIGMAS) ** 2).sum(axis=1)
     return np.asarray(
         np.bincount(graph.nodes.device, by_node, graph.device_count) + best.device_costs + prior
     )

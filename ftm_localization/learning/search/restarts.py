@@ -82,6 +82,9 @@ def cold_state(objective: Objective, like: State) -> State:
 def anchor_consensus(scorer: Scorer, parent: Hypothesis) -> Iterator[Hypothesis]:
     """A layout from the ranges alone, laid onto the surveys that agree with it and each other."""
     landmarks, credulous = scorer.landmarks, parent.faults
+    if doubted := credulous.of(Kind.BAD_REFERENCE):
+        # They may only be in another frame than the surveys.
+        yield from anchor_consensus(scorer, parent.with_faults(credulous.minus(*doubted)))
     surveyed = landmarks.surveyed(credulous)
     anchors = np.isfinite(landmarks.given) & scorer.objective(credulous).graph.heard[surveyed]
     released = [Fault(Kind.WRONG_SURVEY, landmarks.bssids[ap]) for ap in np.flatnonzero(anchors)]

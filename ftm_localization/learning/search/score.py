@@ -42,7 +42,7 @@ CARRIED_ANCHOR_COST = 8.0
 # After two wrong surveys, more are little surprise: they have a common cause.
 FURTHER_SURVEY_REBATE = 2.3
 # An AP that adds metres to every range. For an anchor, a wrong survey is likelier.
-OFFSET_COST, ANCHOR_OFFSET_COST = 3.0, 6.0
+OFFSET_COST, ANCHOR_OFFSET_COST = 2.0, 4.0
 # A fault that shifts its AP no further than walls can explains nothing.
 IDLE_COST = 30.0
 # A void range pays the entropy of a sound one, plus this. Fitted ranges cost about 0.7 under it.
@@ -52,8 +52,8 @@ GLITCH_MISFIT = 3.0
 # A reflection hardly ever doubles a distance. A range that triples it pays this in full.
 DETOUR_COST, DETOUR_SOFTENING_M = 6.0, 1.0
 GARBAGE_COST = -np.log(GARBAGE_DENSITY_PER_M)
-# What a void reference pose pays, and the motion of a void node, in units of a range's cost.
-VOID_REFERENCE_COST, VOID_MOTION_COST = 2.5, 3.0
+# What a void reference pose pays, and the motion of a void node, which is tempered like a range.
+VOID_REFERENCE_COST, VOID_MOTION_COST = 1.5, 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,10 +140,10 @@ class Scorer:
             before, after = sound.motion, objective.motion
             links = (before.link_weight != after.link_weight).sum()
             references = (before.reference_precision != after.reference_precision).sum()
-            track_cost = VOID_MOTION_COST * links + VOID_REFERENCE_COST * references
-            constant = (
-                void_cost.sum() + track_cost / self.temperature + prior_cost(faults, landmarks)
+            track_cost = (
+                VOID_MOTION_COST * links / self.temperature + VOID_REFERENCE_COST * references
             )
+            constant = void_cost.sum() + track_cost + prior_cost(faults, landmarks)
             if self.blamed is not None:
                 new = faults.lasting(Kind.WRONG_SURVEY) - self.blamed.lasting(Kind.WRONG_SURVEY)
                 constant += REPEATED_LOOK_COST * len(new)
