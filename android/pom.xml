@@ -180,7 +180,7 @@
             <artifactId>maven-surefire-plugin</artifactId>
             <version>3.7.0</version>
             <configuration>
-              <argLine>-XX:TieredStopAtLevel=1 --add-opens=java.base/java.io=ALL-UNNAMED</argLine>
+              <argLine>-XX:TieredStopAtLevel=1 --enable-native-access=ALL-UNNAMED --add-opens=java.base/java.io=ALL-UNNAMED</argLine>
               <redirectTestOutputToFile>true</redirectTestOutputToFile>
               <additionalClasspathElements>
                 <element>${frameworks}/monitor/classes.jar</element>

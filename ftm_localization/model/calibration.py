@@ -14,6 +14,7 @@ import numpy as np
 from numpy.polynomial import polynomial
 
 from ftm_localization.model.arrays import Floats
+from ftm_localization.model.value import Value
 
 # Where a device gives no height: a phone in the hand.
 DEFAULT_HEIGHT_M = 1.2
@@ -54,8 +55,8 @@ class Calibration:
         return np.asarray(polynomial.polyval(np.clip(raw_m, *self.interval_m), derivative))
 
 
-@dataclass(frozen=True)
-class Device:
+@dataclass(frozen=True, eq=False)
+class Device(Value):
     """What the map knows of one phone or robot."""
 
     id: str

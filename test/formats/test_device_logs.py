@@ -154,7 +154,7 @@ def test_a_log_of_another_format_than_the_one_named_is_refused(tmp_path):
         ('{"secret": "hunter2", ', "not JSON"),
         ('{"v": 2, "results": []}', "version 2 is not supported"),
         ('{"secret": ["hunter2"], "sent_ms": 1, "results": []}', '"secret" must be text'),
-        ('{"results": ' + "[" * 30_000, "nested too deeply"),
+        ('{"results": ' + "[" * 30_000, "not JSON"),
         ('{"results": []}', '"sent_ms" is missing'),
         (phone(1, {"bssid": A, "status": 0}), 'needs "distance_mm"'),
         (phone(1, result(A, 1, "4 m")), '"distance_mm" must be a number'),

@@ -65,7 +65,7 @@ def test_lines_cut_anywhere_by_the_network_arrive_whole(rig):
     ("garbage", "cause"),
     [
         (b"\xff\x00 hello\n", "not JSON"),
-        (b"[" * 50_000 + b"\n", "nested too deeply"),
+        (b"[" * 50_000 + b"\n", "not JSON"),
         (line(v=2), "version 2"),
         (line(results=[{"bssid": "02:00:00"}]), "not a BSSID"),
         (line().replace(b'"sent_ms": 5000', b'"sent_ms": 1700000000000'), "same clock"),

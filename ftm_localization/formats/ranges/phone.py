@@ -45,7 +45,7 @@ def parse_phone_line(line: str) -> PhoneLine:
     except json.JSONDecodeError as error:
         raise InputError(f"not JSON at column {error.colno}: {error.msg}") from None
     except RecursionError:
-        raise InputError("the JSON is nested too deeply") from None
+        raise InputError("not JSON that can be read: it is nested too deeply") from None
     if not isinstance(record, dict):
         raise InputError("a phone line must be a JSON object")
     if (version := _number(record, "v", VERSION)) != VERSION:

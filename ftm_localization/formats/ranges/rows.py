@@ -15,6 +15,7 @@ from ftm_localization.formats.tables.table import Columns, Table
 from ftm_localization.model.arrays import Floats, Ints, Records
 from ftm_localization.model.scan import DEFAULT_DEVICE, RANGE_DTYPE, RangeStatus, Scan, blank_ranges
 from ftm_localization.model.screening import MAX_MAGNITUDE
+from ftm_localization.model.value import Value
 
 # Columns that a scan takes from the last of its rows that has a value.
 SCAN_COLUMNS = ("floor", "pressure_hpa")
@@ -39,8 +40,8 @@ class Row(NamedTuple):
     two_sided: bool = True
 
 
-@dataclass(frozen=True)
-class Origin:
+@dataclass(frozen=True, eq=False)
+class Origin(Value):
     """What all the ranges of a scan share."""
 
     device: str

@@ -65,9 +65,13 @@ def lie_over(soundings: Soundings, aps: Mask) -> bool:
 
 
 def _at_least(soundings: Soundings, partition: Partition, aps: int, blocks: int) -> Partition:
-    """The groups of this size, and those that a device says are floors."""
+    """The groups of this size, and those that a device says are floors.
+
+    A BSSID that is heard in fewer blocks than a group needs is a passer-by, and does not count.
+    """
     stated = partition.majority(partition.of_block, soundings.stated)[1] > 0
-    has_aps = partition.sizes(partition.of_ap) >= aps
+    lasting = np.bincount(soundings.ap, minlength=soundings.ap_count) >= blocks
+    has_aps = partition.sizes(partition.of_ap[lasting]) >= aps
     return partition.keeping(stated | (has_aps & (partition.sizes(partition.of_block) >= blocks)))
 
 

@@ -35,8 +35,8 @@ MOMENT_COST = 1.0
 EXCHANGE_REBATE = 1.5
 # Two swapped rows are one mistake, and add no unknown.
 SWAP_COST = 3.5
-# Online, every solve is one more chance of a false alarm, so a survey takes more to overturn.
-REPEATED_LOOK_COST = 6.0
+# Online, every solve is one more chance of a false alarm, so a new fault costs this many times more.
+REPEATED_LOOK_FACTOR = 1.0
 # Hardly anyone surveys a hotspot.
 CARRIED_ANCHOR_COST = 8.0
 # After two wrong surveys, more are little surprise: they have a common cause.
@@ -145,8 +145,9 @@ class Scorer:
             )
             constant = void_cost.sum() + track_cost + prior_cost(faults, landmarks)
             if self.blamed is not None:
-                new = faults.lasting(Kind.WRONG_SURVEY) - self.blamed.lasting(Kind.WRONG_SURVEY)
-                constant += REPEATED_LOOK_COST * len(new)
+                for kind in (Kind.WRONG_SURVEY, Kind.MOVE):
+                    new = faults.lasting(kind) - self.blamed.lasting(kind)
+                    constant += REPEATED_LOOK_FACTOR * FAULT_COSTS[kind] * len(new)
             self._objectives[faults] = objective, float(constant)
         return self._objectives[faults]
 
