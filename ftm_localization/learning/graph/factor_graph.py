@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from ftm_localization.learning.evidence import MAX_LINK_S
+from ftm_localization.learning.graph.series import least_of_each
 from ftm_localization.learning.graph.sparsity import Sparsity
 from ftm_localization.model.arrays import Floats, Ints, Mask, Points
 
@@ -110,6 +111,14 @@ class FactorGraph:
     def driven(self) -> Ints:
         """The nodes that have odometry."""
         return np.flatnonzero(self.nodes.has_odometry)
+
+    @cached_property
+    def nearest_ap(self) -> Ints:
+        """(K,) the AP of each node's shortest range."""
+        shortest = least_of_each(self.ranges.node, self.ranges.raw_m)
+        nearest = np.zeros(len(self.gap_s), int)
+        nearest[self.ranges.node[shortest]] = self.ranges.ap[shortest]
+        return nearest
 
     @cached_property
     def sparsities(self) -> dict[bytes, Sparsity]:

@@ -19,8 +19,8 @@ from ftm_localization.model.arrays import Floats
 # Deviations change in steps of this factor. Odometry may be anything from as configured to
 # useless, but reference poses that stray by more than the last factor are a fault and not noise.
 STEP, MAX_STEPS, MIN_SCALES, MAX_SCALES = 2.0, 5, (1.0, 1.0, 0.3), (100.0, 100.0, 3.0)
-# The prior on the logarithm of each factor. A wall that delays ranges across a whole wing looks much
-# like a heading that drifts, so it takes more to doubt the heading.
+# The prior on the logarithm of each factor. A wall that delays ranges across a whole wing looks
+# much like a heading that drifts, so it takes more to doubt the heading.
 LOG_SIGMAS = np.array([1.5, 0.5, 1.5])
 
 

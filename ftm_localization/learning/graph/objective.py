@@ -90,8 +90,14 @@ class Objective:
 
     def widened(self, factor: float) -> Objective:
         """With this many times the noise, which smooths away shallow minima."""
-        mixture, motion = self.mixture.widened(factor), self.motion.widened(factor)
-        return replace(self, mixture=mixture, motion=motion)
+        if factor not in self._widened:
+            mixture, motion = self.mixture.widened(factor), self.motion.widened(factor)
+            self._widened[factor] = replace(self, mixture=mixture, motion=motion)
+        return self._widened[factor]
+
+    @cached_property
+    def _widened(self) -> dict[float, Objective]:
+        return {}
 
 
 def unknowns(
@@ -188,7 +194,6 @@ def minimize(
 
 def annealed(objective: Objective, state: State, widenings: tuple[float, ...] = WIDENINGS) -> State:
     """Graduated non-convexity: descend under noise that is wide at first, for a rough start."""
-    objective = objective.freeing(OFFSET, 2)
     for widening in widenings:
-        state = minimize(objective.widened(widening), state, 8, 0.1).state
+        state = minimize(objective.widened(widening).freeing(OFFSET, 2), state, 8, 0.1).state
     return state

@@ -6,8 +6,9 @@ from collections import defaultdict
 
 from ftm_localization.learning.faults import ABOUT_APS
 from ftm_localization.learning.search.hypothesis import Hypothesis
-from ftm_localization.learning.search.proposals import Needs, Proposal, neighbourhood
+from ftm_localization.learning.search.proposals import Needs, Proposal
 from ftm_localization.learning.search.score import Scorer
+from ftm_localization.learning.search.subproblem import neighbourhood
 from ftm_localization.model.arrays import Mask
 
 

@@ -103,6 +103,8 @@ class Landmarks:
     def assigned(self, graph: FactorGraph, faults: Faults) -> FactorGraph:
         """The graph with each range tied to the landmark of its time."""
         ranges, moves = graph.ranges, faults.of(Kind.MOVE)
+        if not moves:
+            return graph
         landmark = ranges.ap.copy()
         for row, move in reversed(list(enumerate(moves, start=len(self.bssids)))):
             landmark[(ranges.ap == self.index[move.subject]) & ~move.covers(ranges.keyframe_id)] = (

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from ftm_localization.learning.faults import ABOUT_APS
+from ftm_localization.learning.faults import ABOUT_APS, Faults
 from ftm_localization.learning.graph.objective import minimize
 from ftm_localization.learning.graph.state import OFFSET
 from ftm_localization.learning.search.history import History
 from ftm_localization.learning.search.hypothesis import Hypothesis
-from ftm_localization.learning.search.mirrors import nearest_aps
 from ftm_localization.learning.search.pool import PLAUSIBLE_GAP, SAME_BASIN_SHARE, Pool, apart
 from ftm_localization.learning.search.proposals import (
     OTHER_TRACK,
@@ -21,19 +20,19 @@ from ftm_localization.learning.search.proposals import (
     Proposal,
     all_proposals,
     layout_proposals,
-    neighbourhood,
 )
 from ftm_localization.learning.search.score import Scorer
-from ftm_localization.model.arrays import Mask
+from ftm_localization.learning.search.subproblem import WIDENING, Subproblem, Variant
+from ftm_localization.model.arrays import Floats
 from ftm_localization.model.geometry import Similarity
 
-# A rough guess is taken into its basin under this many times the noise.
-WIDENING = 2.0
 # A rival that trails by up to this may only have a mirror image to lose, so it is searched too, for
 # so many guesses after each change of leader. Each counts against it by the last number.
-HOPEFUL_GAP, PATIENCE, GAP_PER_GUESS = 25.0, 15, 0.3
+HOPEFUL_GAP, PATIENCE, GAP_PER_GUESS = 15.0, 15, 0.2
 # A lead this small is not worth searching everything again.
 TIE = 0.4
+# So many rough guesses are remembered, so that one like them is not refined again.
+REMEMBERED = 100
 
 
 class Search:
@@ -48,9 +47,9 @@ class Search:
         """Begin a new pool on new terms. What has been tried stays so."""
         self.scorer, self.pool = scorer, Pool(scorer, scorer.refined(start.on(scorer.graph.nodes)))
         self._history.forget(OTHER_TRACK)
-        self._nearest_ap = nearest_aps(scorer.graph)
-        self._seen: list[Hypothesis] = []
-        self._grafts: list[tuple[Hypothesis, Hypothesis]] = []
+        self._part: Subproblem | None = None
+        self._seen: dict[Faults, deque[Floats]] = defaultdict(lambda: deque(maxlen=REMEMBERED))
+        self._variants: list[Variant] = []
 
     def run(self, due: Callable[[Proposal], bool], budget: float) -> list[Proposal]:
         """Try what is due, and all that a new leader calls for. Returns what the budget left."""
@@ -66,12 +65,8 @@ class Search:
                 self.attempt(queue.pop(0), self.pool.leader if improved else leader)
             if self.work >= budget:
                 return self._queue()
-            grafts, self._grafts = self._grafts, []
-            for rival, base in grafts:
-                if self._leads(base):
-                    self._grafts.append((rival, base))
-                else:
-                    self.graft(rival, base)
+            if self._leads(leader):
+                self._carry_variants()
             self._explore_rivals(leader, patience)
             if self._leads(leader):
                 return []
@@ -79,32 +74,32 @@ class Search:
     def attempt(self, proposal: Proposal, parent: Hypothesis) -> int:
         """Refine each of the proposal's guesses, and offer it to the pool. Returns their number."""
         self._history.note(proposal, parent)
-        return self._refine_around(
-            parent,
-            proposal.around,
-            lambda scorer, local, _: proposal.guesses(scorer, local, *proposal.arguments),
-            proposal.rough,
-        )
+        part = self._subproblem(parent, proposal.around)
+        guesses = proposal.guesses(part.scorer, part.start, *proposal.arguments)
+        return self._refine(part, guesses, proposal.rough, proposal.slack)
 
     def graft(self, rival: Hypothesis, base: Hypothesis) -> None:
         """Try on the leader that in which a rival differs from its base."""
         leader, limit_m = self.pool.leader, SAME_BASIN_SHARE * self.scorer.distinct_m
         changed = apart(self.scorer.positions(rival), self.scorer.positions(base), limit_m)
+        part = self._subproblem(leader, tuple(np.flatnonzero(changed).tolist()))
+        is_free, index = part.scorer.free_aps, self.scorer.landmarks.index
+        elsewhere = {
+            fault
+            for fault in (*leader.faults, *rival.faults)
+            if fault.kind in ABOUT_APS and not is_free[index[fault.subject]]
+        }
+        faults = rival.faults.minus(*elsewhere).plus(*(elsewhere & leader.faults.members))
+        guess = rival.with_faults(faults, {**leader.origins, **rival.origins})
+        self._refine(part, [part.within(guess)], rough=False)
 
-        def guesses(scorer: Scorer, _: Hypothesis, nodes: Mask) -> Iterator[Hypothesis]:
-            elsewhere = [
-                fault
-                for fault in {*leader.faults, *rival.faults}
-                if fault.kind in ABOUT_APS
-                and not scorer.free_aps[scorer.landmarks.index[fault.subject]]
-            ]
-            faults = rival.faults.minus(*elsewhere).plus(*(set(elsewhere) & leader.faults.members))
-            guess = rival.with_faults(faults, {**leader.origins, **rival.origins})
-            yield Hypothesis(
-                scorer.graph.nodes, guess.state.with_track(rival.state.track[nodes]), faults
-            )
-
-        self._refine_around(leader, tuple(np.flatnonzero(changed).tolist()), guesses, rough=False)
+    def _subproblem(self, parent: Hypothesis, around: tuple[int, ...]) -> Subproblem:
+        """The last one serves again if it has these APs free."""
+        last, aps = self._part, self.scorer.landmarks.ap_of(parent.faults)[list(around)]
+        fits = last and last.parent is parent and last.is_local and len(aps) > 1
+        if not (last and fits and last.scorer.free_aps[aps].all()):
+            last = self._part = Subproblem(self.scorer, parent, around)
+        return last
 
     def _queue(self) -> list[Proposal]:
         """What the leader has not had tried, with repeats for a changed layout last."""
@@ -114,6 +109,13 @@ class Search:
             each for each in proposals if not self._history.covers(self.scorer, each, leader)
         ]
         return sorted(waiting, key=self._history.count)
+
+    def _carry_variants(self) -> None:
+        """Give the leader the gains and the rivals that were found for its forebears elsewhere."""
+        for variant in sorted(self._variants, key=lambda v: v.hypothesis.score - v.parent.score):
+            leader = self.pool.leader
+            if variant.parent is not leader and (same := variant.carried_to(self.scorer, leader)):
+                self.pool.add(same)
 
     def _explore_rivals(self, leader: Hypothesis, patience: int) -> None:
         spent: dict[Hypothesis, float] = defaultdict(float)
@@ -138,66 +140,37 @@ class Search:
             spent[rival] += GAP_PER_GUESS * count if proposal else np.inf
             patience -= count
 
-    def _refine_around(
-        self,
-        parent: Hypothesis,
-        around: tuple[int, ...],
-        guesses: Callable[[Scorer, Hypothesis, Mask], Iterable[Hypothesis]],
-        rough: bool,
+    def _refine(
+        self, part: Subproblem, guesses: Iterable[Hypothesis], rough: bool, slack: float = np.inf
     ) -> int:
-        """In a local subproblem, a guess scores what it gains there over its parent."""
-        scorer, nodes = self._subproblem(parent, around)
-        local = parent
-        if scorer is not self.scorer:
-            local = scorer.refined(
-                parent.with_state(parent.state.with_track(parent.state.track[nodes]))
-            )
-        offset, count = parent.score - local.score, 0
-        for guess in guesses(scorer, local, nodes):
-            self.work, count = self.work + nodes.mean(), count + 1
-            held = np.flatnonzero(~scorer.free_aps)
-            aps = guess.state.aps.copy()
-            aps[held] = parent.state.aps[held]
-            guess = guess.with_state(replace(guess.state, aps=aps))
+        scorer, count = part.scorer, 0
+        for guess in map(part.held, guesses):
+            if np.isfinite(slack) and part.misfit(guess) > slack:
+                continue
+            self.work, count = self.work + part.nodes.mean(), count + 1
             if rough:
                 wide = scorer.objective(guess.faults).widened(WIDENING)
                 guess = guess.with_state(minimize(wide, guess.state, 4, 0.15).state)
-                if self._is_known(guess, local):
+                if self._is_known(guess, part.parent):
                     continue
-            target = self.pool.leader.score + PLAUSIBLE_GAP - offset
+            target = self.pool.leader.score + PLAUSIBLE_GAP - part.outside_score
             refined = scorer.refined(guess, target)
             if refined.score < target + HOPEFUL_GAP:
-                track = parent.state.track.copy()
-                track[nodes] = refined.state.track
-                state = refined.state.with_track(track)
-                whole = Hypothesis(parent.nodes, state, guess.faults, refined.score + offset)
-                self._offer(whole, parent, is_local=scorer is not self.scorer)
+                self._offer(part.whole(refined), part)
         return count
 
-    def _offer(self, hypothesis: Hypothesis, parent: Hypothesis, is_local: bool) -> None:
-        leader, scorer = self.pool.leader, self.scorer
-        if is_local:
+    def _offer(self, hypothesis: Hypothesis, part: Subproblem) -> None:
+        leader, scorer, parent = self.pool.leader, self.scorer, part.parent
+        if part.is_local:
             moved = apart(scorer.positions(hypothesis), scorer.positions(parent), scorer.distinct_m)
             # Whatever it has gained in its parent's basin, it may have lost outside its nodes.
             if not moved.any() and hypothesis.faults == parent.faults:
                 return
-            if 0 < hypothesis.score - parent.score < PLAUSIBLE_GAP:
-                self._grafts.append((hypothesis, parent))
+            if hypothesis.score - parent.score < PLAUSIBLE_GAP:
+                self._variants.append(part.variant(hypothesis))
         elif _is_gauge_free(scorer, hypothesis):
             hypothesis = _aligned(scorer, hypothesis, leader)
         self.pool.add(hypothesis)
-
-    def _subproblem(self, parent: Hypothesis, around: tuple[int, ...]) -> tuple[Scorer, Mask]:
-        """The inner APs are free. Those at the rim hold the rest of the site's say."""
-        whole = self.scorer
-        near = neighbourhood(whole, parent, around)
-        if 2 * near.sum() >= whole.graph.heard.sum():
-            return whole, np.ones(len(self._nearest_ap), bool)
-        owner = whole.landmarks.ap_of(parent.faults)
-        nodes = near[self._nearest_ap]
-        if len(around) == 1:
-            nodes |= whole.graph.nodes_of(whole.graph.ranges.ap == owner[around[0]])
-        return whole.part(nodes, neighbourhood(whole, parent, around, share=0.5)), nodes
 
     def _is_known(self, guess: Hypothesis, parent: Hypothesis) -> bool:
         """Whether wide noise has taken a guess where its parent is, or an earlier guess went."""
@@ -205,10 +178,11 @@ class Search:
             guess.state.aps[:, : OFFSET + 1],
             SAME_BASIN_SHARE * self.scorer.distinct_m,
         )
-        others = (each for each in (parent, *self._seen) if each.faults == guess.faults)
-        if any(abs(layout - each.state.aps[:, : OFFSET + 1]).max() < limit_m for each in others):
+        seen = self._seen[guess.faults]
+        others = [*seen, parent.state.aps[:, : OFFSET + 1]] if parent.faults == guess.faults else seen
+        if others and (abs(layout - np.array(others)).max(axis=(1, 2)) < limit_m).any():
             return True
-        self._seen = [*self._seen[-100:], guess]
+        seen.append(layout)
         return False
 
     def _leads(self, hypothesis: Hypothesis) -> bool:

@@ -10,7 +10,6 @@ import numpy as np
 
 from ftm_localization.learning.graph.factor_graph import FactorGraph
 from ftm_localization.learning.graph.objective import Objective, minimize, unknowns
-from ftm_localization.learning.graph.series import least_of_each
 from ftm_localization.learning.graph.state import OFFSET, State
 from ftm_localization.learning.search.hypothesis import Hypothesis
 from ftm_localization.learning.search.placement import (
@@ -21,7 +20,7 @@ from ftm_localization.learning.search.placement import (
     retraced,
 )
 from ftm_localization.learning.search.score import Scorer
-from ftm_localization.model.arrays import Floats, Ints, Mask, Points
+from ftm_localization.model.arrays import Floats, Mask, Points
 from ftm_localization.model.geometry import Similarity, dragged, off_axis_m
 
 # An AP whose shortest range is this far from a close pass may add that much to every range.
@@ -87,7 +86,7 @@ def mirror_images(scorer: Scorer, parent: Hypothesis, *aps: int) -> Iterator[Hyp
     objective, state = scorer.objective(parent.faults), parent.state
     graph, at = objective.graph, state.ap_positions
     group = np.isin(range(len(at)), aps)
-    nodes = group[nearest_aps(graph)]
+    nodes = group[graph.nearest_ap]
     if _guided(graph, nodes):
         return
     if (
@@ -118,17 +117,31 @@ def other_side(scorer: Scorer, parent: Hypothesis, *aps: int) -> Iterator[Hypoth
         yield parent.with_state(onto_anchors(flipped, objective))
 
 
-def folds(scorer: Scorer, parent: Hypothesis) -> Iterator[Hypothesis]:
-    """Whole wings of a site can swing about the anchors at their ends."""
+def wings(objective: Objective, at: Points) -> Iterator[tuple[int, ...]]:
+    """The whole site, and each two neighbouring anchors with the APs that hang between them."""
+    heard, given = objective.graph.heard, objective.priors.given
+    anchors = np.flatnonzero(heard & given).tolist()
+    if len(anchors) >= 2:
+        yield ()
+    for one, other in itertools.combinations(anchors, 2):
+        from_middle_m, half_m = abs(at - (at[one] + at[other]) / 2), abs(at[other] - at[one]) / 2
+        if from_middle_m[anchors].min() > half_m / FOLD_MARGIN:
+            between = np.flatnonzero(heard & ~given & (from_middle_m < FOLD_MARGIN * half_m))
+            if len(between) > 1:
+                yield (one, other, *between.tolist())
+
+
+def folds(scorer: Scorer, parent: Hypothesis, *wing: int) -> Iterator[Hypothesis]:
+    """A wing can swing about the anchors at its ends."""
     objective, state = scorer.objective(parent.faults), parent.state
-    graph, at = objective.graph, state.ap_positions
-    nearest = nearest_aps(graph)
-    for aps, mirror in _wings(objective, at):
-        nodes = (aps | (abs(mirror(at) - at) < scorer.distinct_m))[nearest]
-        if aps.any() and not _guided(graph, nodes):
-            folded = _mirrored(state, mirror, aps, nodes)
-            yield parent.with_state(retraced(objective, folded))
-            yield parent.with_state(folded)
+    graph, at, given = objective.graph, state.ap_positions, objective.priors.given
+    members = np.isin(range(len(at)), wing) if wing else graph.heard
+    mirror, aps = Similarity.across_axis(at[members & given]), members & ~given
+    nodes = (aps | (abs(mirror(at) - at) < scorer.distinct_m))[graph.nearest_ap]
+    if aps.any() and not _guided(graph, nodes):
+        folded = _mirrored(state, mirror, aps, nodes)
+        yield parent.with_state(retraced(objective, folded))
+        yield parent.with_state(folded)
 
 
 def onto_anchors(state: State, objective: Objective) -> State:
@@ -140,28 +153,6 @@ def onto_anchors(state: State, objective: Objective) -> State:
     handles, targets = at[given], objective.priors.position[given]
     track[:, 0] = dragged(track[:, 0], handles, targets)
     return state.with_ap_positions(dragged(at, handles, targets)).with_track(track)
-
-
-def nearest_aps(graph: FactorGraph) -> Ints:
-    """(K,) the AP of each node's shortest range."""
-    shortest = least_of_each(graph.ranges.node, graph.ranges.raw_m)
-    nearest = np.zeros(len(graph.gap_s), int)
-    nearest[graph.ranges.node[shortest]] = graph.ranges.ap[shortest]
-    return nearest
-
-
-def _wings(objective: Objective, at: Points) -> Iterator[tuple[Mask, Similarity]]:
-    """All APs, and those that hang between two neighbouring anchors, with the line to fold on."""
-    heard, given = objective.graph.heard, objective.priors.given
-    anchors, loose = at[heard & given], heard & ~given
-    if len(anchors) < 2:
-        return
-    yield loose, Similarity.across_axis(anchors)
-    for one, other in itertools.combinations(anchors.tolist(), 2):
-        middle, half_m = (one + other) / 2, abs(other - one) / 2
-        between = loose & (abs(at - middle) < FOLD_MARGIN * half_m)
-        if between.sum() > 1 and not (abs(anchors - middle) < half_m / FOLD_MARGIN).any():
-            yield between, Similarity.across_axis(np.array([one, other]))
 
 
 def _closeness(scorer: Scorer, objective: Objective, state: State) -> Floats:

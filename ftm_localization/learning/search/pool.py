@@ -14,7 +14,7 @@ from ftm_localization.model.geometry import Similarity
 # Hypotheses whose APs all lie within this share of a distinct position are in one basin.
 SAME_BASIN_SHARE = 1 / 3
 # A rival that trails by more than this has no say in the map.
-PLAUSIBLE_GAP = 6.0
+PLAUSIBLE_GAP = 4.0
 # So many of the best are kept whatever their scores, as the search may yet improve them.
 KEPT_BEST = 12
 

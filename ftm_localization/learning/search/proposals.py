@@ -12,13 +12,17 @@ from ftm_localization.learning.faults import ABOUT_APS, Kind
 from ftm_localization.learning.search import ap_faults, device_faults, mirrors, restarts
 from ftm_localization.learning.search.hypothesis import Hypothesis
 from ftm_localization.learning.search.score import Scorer
+from ftm_localization.learning.search.subproblem import NEIGHBOURHOOD
 from ftm_localization.model.arrays import Floats, Ints, Mask
 
-# A proposal involves only this many APs around its own, so its cost does not grow with the site.
-NEIGHBOURHOOD = 12
 GROUP_SIZES, ANCHOR_GROUP_SIZES = (1, 2, 3, 5, 8, 13, 21), (1, 2, 4)
 # Large groups overlap widely. One is tried only if this share of it is new at its size.
 SMALL_GROUP, NEW_SHARE = 5, 0.4
+# A group with more anchors cannot swing.
+HINGE_ANCHORS = 2
+# A mirror image that is worth refining fits nearly as well as it stands. A guess that is bent to
+# meet the anchors may misfit more.
+MIRROR_SLACK, BENT_SLACK = 35.0, 80.0
 # The fewer APs a site has, the further one of them can fold it, and the less a restart costs. So
 # the number of restarts of each kind is this, divided by the number of APs.
 RESTARTS_WITHOUT_AP, RESAMPLED_RESTARTS = 60, 20
@@ -30,6 +34,7 @@ class Subject(Enum):
     """What a proposal's arguments index."""
 
     SITE = auto()
+    REGION = auto()  # landmarks, though it is due only along with the whole site
     LAYOUT = auto()  # landmarks
     AP = auto()
     DEVICE = auto()
@@ -51,11 +56,12 @@ class Proposal(NamedTuple):
     arguments: tuple[int, ...] = ()
     rough: bool = True  # whether its guesses need wider noise at first
     needs: Needs = Needs.LAYOUT
+    slack: float = np.inf  # a guess that misfits by more is not refined
 
     @property
     def around(self) -> tuple[int, ...]:
         """The landmarks that its subproblem lies around, or none for the whole site."""
-        return self.arguments if self.subject in (Subject.LAYOUT, Subject.AP) else ()
+        return () if self.subject in (Subject.SITE, Subject.DEVICE) else self.arguments
 
 
 RESTART = Proposal(restarts.restart, rough=False, needs=Needs.FAULTS)
@@ -67,21 +73,22 @@ def layout_proposals(scorer: Scorer, parent: Hypothesis, aps: Mask) -> Iterator[
     """Other layouts of these landmarks, under the parent's faults."""
     objective = scorer.objective(parent.faults)
     yield OTHER_TRACK
-    yield Proposal(mirrors.folds)
+    for wing in mirrors.wings(objective, parent.state.ap_positions):
+        yield Proposal(mirrors.folds, Subject.REGION, wing, slack=BENT_SLACK)
     covered = np.zeros((len(GROUP_SIZES), len(aps)), bool)
     for ap in np.flatnonzero(aps & objective.graph.heard).tolist():
         near = neighbours(scorer, parent, ap)
         yield Proposal(mirrors.other_position, Subject.LAYOUT, (ap,))
         for size in ANCHOR_GROUP_SIZES if objective.priors.given[ap] else ():
             group = tuple(sorted(near[:size].tolist()))
-            yield Proposal(mirrors.other_side, Subject.LAYOUT, group)
+            yield Proposal(mirrors.other_side, Subject.LAYOUT, group, slack=BENT_SLACK)
         for size, done in zip(GROUP_SIZES, covered):
-            if size < len(near) - 1 and (
-                size <= SMALL_GROUP or (~done[near[:size]]).mean() >= NEW_SHARE
-            ):
+            is_new = size <= SMALL_GROUP or (~done[near[:size]]).mean() >= NEW_SHARE
+            is_loose = objective.priors.given[near[:size]].sum() <= HINGE_ANCHORS
+            if size < len(near) - 1 and is_new and is_loose:
                 done[near[:size]] = True
                 group = tuple(sorted(near[:size].tolist()))
-                yield Proposal(mirrors.mirror_images, Subject.LAYOUT, group)
+                yield Proposal(mirrors.mirror_images, Subject.LAYOUT, group, slack=MIRROR_SLACK)
 
 
 def all_proposals(scorer: Scorer, leader: Hypothesis) -> Iterator[Proposal]:
@@ -128,20 +135,6 @@ def neighbours(scorer: Scorer, hypothesis: Hypothesis, landmark: int) -> Ints:
     positions = hypothesis.state.ap_positions
     heard = np.flatnonzero(scorer.objective(hypothesis.faults).graph.heard)
     return np.asarray(heard[np.argsort(abs(positions[heard] - positions[landmark]), kind="stable")])
-
-
-def neighbourhood(
-    scorer: Scorer, parent: Hypothesis, around: tuple[int, ...], share: float = 1.0
-) -> Mask:
-    """(A,) the APs nearest to any of these landmarks, or all where there is none."""
-    graph, positions = scorer.graph, parent.state.ap_positions
-    near = np.full(graph.ap_count, not around)
-    if around:
-        distance_m = abs(positions[: graph.ap_count, None] - positions[list(around)]).min(axis=1)
-        order = np.argsort(np.where(graph.heard, distance_m, np.inf), kind="stable")
-        near[order[: int(share * max(NEIGHBOURHOOD, 2 * len(around)))]] = True
-        near[scorer.landmarks.ap_of(parent.faults)[list(around)]] = True
-    return near
 
 
 def worst_runs(scorer: Scorer, misfits: Floats, group: Ints, count: int) -> Floats:

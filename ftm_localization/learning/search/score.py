@@ -35,7 +35,7 @@ MOMENT_COST = 1.0
 EXCHANGE_REBATE = 1.5
 # Two swapped rows are one mistake, and add no unknown.
 SWAP_COST = 3.5
-# Online, every solve is one more chance of a false alarm, so a new fault costs this many times more.
+# Online, every solve is one more chance of a false alarm, so a new fault costs this share more.
 REPEATED_LOOK_FACTOR = 1.0
 # Hardly anyone surveys a hotspot.
 CARRIED_ANCHOR_COST = 8.0
@@ -132,24 +132,29 @@ class Scorer:
             aps = self.free_aps[landmarks.ap_of(faults)]
             free = unknowns(objective.graph, OFFSET + 1, 2, aps, self.free_devices)
             objective = replace(objective, free=free)
-            void = landmarks.void_ranges(self.graph, faults)
-            carried = ~landmarks.void_nodes(self.graph, faults, Kind.BAD_DEVICE)[
-                self.graph.ranges.node
-            ]
-            void_cost = (sound.weight * (self.void_costs + carried * self.glitch_cost))[void]
             before, after = sound.motion, objective.motion
             links = (before.link_weight != after.link_weight).sum()
             references = (before.reference_precision != after.reference_precision).sum()
             track_cost = (
                 VOID_MOTION_COST * links / self.temperature + VOID_REFERENCE_COST * references
             )
-            constant = void_cost.sum() + track_cost + prior_cost(faults, landmarks)
+            constant = self._void_cost(faults) + track_cost + prior_cost(faults, landmarks)
             if self.blamed is not None:
                 for kind in (Kind.WRONG_SURVEY, Kind.MOVE):
                     new = faults.lasting(kind) - self.blamed.lasting(kind)
                     constant += REPEATED_LOOK_FACTOR * FAULT_COSTS[kind] * len(new)
             self._objectives[faults] = objective, float(constant)
         return self._objectives[faults]
+
+    def _void_cost(self, faults: Faults) -> float:
+        graph, landmarks = self.graph, self.landmarks
+        void = landmarks.void_ranges(graph, faults)
+        if not void.any():
+            return 0.0
+        carried = ~landmarks.void_nodes(graph, faults, Kind.BAD_DEVICE)[graph.ranges.node]
+        return float(
+            (self.sound.weight * (self.void_costs + carried * self.glitch_cost))[void].sum()
+        )
 
     def _ranking_cost(self, at: Evaluation, faults: Faults) -> float:
         """The part of the score that depends on the state, and that no descent follows."""

@@ -1,0 +1,112 @@
+"""The part of a site in which a proposal is refined, so that a large site costs it no more."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ftm_localization.learning.graph.range_factor import MixtureFit, Prediction
+from ftm_localization.learning.graph.state import State
+from ftm_localization.learning.search.hypothesis import Hypothesis
+from ftm_localization.learning.search.pool import SAME_BASIN_SHARE, apart
+from ftm_localization.learning.search.score import Scorer
+from ftm_localization.model.arrays import Mask
+
+# A proposal involves only this many APs around its own.
+NEIGHBOURHOOD = 12
+# A rough guess is taken into its basin under this many times the noise.
+WIDENING = 2.0
+
+
+class Subproblem:
+    """The inner APs are free. Those at the rim hold the rest of the site's say."""
+
+    def __init__(self, whole: Scorer, parent: Hypothesis, around: tuple[int, ...]) -> None:
+        self.parent, self.scorer = parent, whole
+        self.nodes = np.ones(len(parent.state.track), bool)
+        near = self._near = neighbourhood(whole, parent, around)
+        self.is_local = bool(2 * near.sum() < whole.graph.heard.sum())
+        if self.is_local:
+            self.nodes = near[whole.graph.nearest_ap]
+            if len(around) == 1:
+                ap = whole.landmarks.ap_of(parent.faults)[around[0]]
+                self.nodes |= whole.graph.nodes_of(whole.graph.ranges.ap == ap)
+            self.scorer = whole.part(self.nodes, neighbourhood(whole, parent, around, share=0.5))
+        self.start = self.within(parent)
+
+    def within(self, hypothesis: Hypothesis) -> Hypothesis:
+        state = hypothesis.state.with_track(hypothesis.state.track[self.nodes])
+        return Hypothesis(self.scorer.graph.nodes, state, hypothesis.faults)
+
+    def held(self, guess: Hypothesis) -> Hypothesis:
+        """With the APs that are not free where the parent has them."""
+        aps, held = guess.state.aps.copy(), np.flatnonzero(~self.scorer.free_aps)
+        aps[held] = self.parent.state.aps[held]
+        return guess.with_state(replace(guess.state, aps=aps))
+
+    def misfit(self, guess: Hypothesis) -> float:
+        """How much worse than the parent it fits the ranges as it stands, under wide noise."""
+        return self._range_cost(guess) - self._start_cost
+
+    @cached_property
+    def outside_score(self) -> float:
+        """What the rest of the site adds, so a guess scores what it gains here over its parent."""
+        return self.parent.score - self.scorer.refined(self.start).score if self.is_local else 0.0
+
+    def whole(self, refined: Hypothesis) -> Hypothesis:
+        track = self.parent.state.track.copy()
+        track[self.nodes] = refined.state.track
+        state, score = refined.state.with_track(track), refined.score + self.outside_score
+        return Hypothesis(self.parent.nodes, state, refined.faults, score)
+
+    def variant(self, whole: Hypothesis) -> Variant:
+        return Variant(whole, self.parent, self.nodes, self._near, self.scorer.free_aps)
+
+    @cached_property
+    def _start_cost(self) -> float:
+        return self._range_cost(self.start)
+
+    def _range_cost(self, hypothesis: Hypothesis) -> float:
+        wide = self.scorer.objective(hypothesis.faults).widened(WIDENING)
+        error_m = Prediction(wide.graph, hypothesis.state).error_m
+        return float(wide.weight @ MixtureFit.of(wide.mixture, error_m).cost)
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    """What a hypothesis changes in its parent, within one subproblem."""
+
+    hypothesis: Hypothesis
+    parent: Hypothesis
+    nodes: Mask
+    near: Mask  # (A,) the APs that the subproblem involves
+    free: Mask  # (A,)
+
+    def carried_to(self, scorer: Scorer, other: Hypothesis) -> Hypothesis | None:
+        """The same change in another parent, unless that differs nearby or in its faults."""
+        limit_m = SAME_BASIN_SHARE * scorer.distinct_m
+        moved = apart(scorer.positions(other), scorer.positions(self.parent), limit_m)
+        if other.faults != self.parent.faults or (moved & self.near).any():
+            return None
+        own, held = self.hypothesis, np.flatnonzero(~self.free)
+        aps = own.state.aps.copy()
+        aps[held] = other.state.aps[held]
+        track = np.where(self.nodes[:, None], own.state.track, other.state.track)
+        score = other.score + own.score - self.parent.score
+        return replace(own, state=State(track, aps, other.state.devices), score=score)
+
+
+def neighbourhood(
+    scorer: Scorer, parent: Hypothesis, around: tuple[int, ...], share: float = 1.0
+) -> Mask:
+    """(A,) the APs nearest to any of these landmarks, or all where there is none."""
+    graph, positions = scorer.graph, parent.state.ap_positions
+    near = np.full(graph.ap_count, not around)
+    if around:
+        distance_m = abs(positions[: graph.ap_count, None] - positions[list(around)]).min(axis=1)
+        order = np.argsort(np.where(graph.heard, distance_m, np.inf), kind="stable")
+        near[order[: int(share * max(NEIGHBOURHOOD, 2 * len(around)))]] = True
+        near[scorer.landmarks.ap_of(parent.faults)[list(around)]] = True
+    return near
