@@ -28,6 +28,9 @@ from ftm_localization.model.screening import MAX_APS, RangeScreen, Rejection, is
 MAX_DEVICES = 1000
 # Solves are spaced by this much recording time for each range held, so their load stays level.
 PERIOD_S_PER_RANGE = 0.002
+# A young map changes with each solve, and a grown one hardly. So the spacing at first grows faster,
+# up to a time in which a moved AP is still noticed soon.
+EARLY_S_PER_RANGE, GROWN_PERIOD_S = 0.01, 25.0
 # If the sure APs have shifted this far at once, the frame is another one.
 NEW_FRAME_M = 3.0
 # Suspect anchors are left out, as they jump when they are named.
@@ -86,7 +89,9 @@ class Learner:
                 intake.flush()
         evidence = self._store.evidence()
         self._unsolved_s = 0.0
-        self._period_s = max(self._settings.solve_period, PERIOD_S_PER_RANGE * len(evidence.ranges))
+        held = len(evidence.ranges)
+        early_s = min(EARLY_S_PER_RANGE * held, GROWN_PERIOD_S)
+        self._period_s = max(self._settings.solve_period, early_s, PERIOD_S_PER_RANGE * held)
         return Snapshot(
             self._generation,
             self._settings,

@@ -11,6 +11,10 @@ from ftm_localization.learning.search.score import Scorer
 from ftm_localization.learning.search.subproblem import neighbourhood
 from ftm_localization.model.arrays import Mask
 
+# A proposal is repeated for other layouts only this often. Beyond that the leader is drifting among
+# near ties, and their APs are ambiguous whichever wins.
+MAX_LAYOUTS = 3
+
 
 class History:
     def __init__(self) -> None:
@@ -28,13 +32,14 @@ class History:
 
     def covers(self, scorer: Scorer, proposal: Proposal, parent: Hypothesis) -> bool:
         """Whether it was tried from a parent that was the same in all that it depends on."""
+        sees_layout = proposal.needs is Needs.LAYOUT and self.count(proposal) < MAX_LAYOUTS
         for earlier in self._parents[proposal]:
             if proposal.needs is Needs.NOTHING:
                 return True
             if (earlier, parent) not in self._changes:
                 self._changes[earlier, parent] = _changes(scorer, earlier, parent)
             if changes := self._changes[earlier, parent]:
-                changed = changes[proposal.needs is Needs.LAYOUT]
+                changed = changes[sees_layout]
                 if not (
                     changed.any() and changed[neighbourhood(scorer, parent, proposal.around)].any()
                 ):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -71,7 +73,8 @@ def infer(
         track, reached = full.nodes.interpolated(warm.leader.nodes, warm.leader.state.track)
         speed_m_s = np.where(reached, speeds(full, track), WALK_M_S * full.scale)
         fine = at_resolution(full, speed_m_s, FINE)
-        start = _resumed(fine, landmarks, warm, warm.leader, blank, noise)
+        following = partial(_following, fine, landmarks, noise)
+        start = _resumed(fine, landmarks, warm, warm.leader, blank, following)
         leader = refined(fine, landmarks, start, noise, rounds=1)
     else:
         start = _cold_start(full, landmarks, blank, noise)
@@ -85,7 +88,10 @@ def infer(
     if warm:
         unsearched_id[:, : len(warm.heard)] = warm.unsearched_id
         for rival in warm.rivals:
-            search.graft(_resumed(search.scorer.graph, landmarks, warm, rival, blank, noise), start)
+            rival = _resumed(
+                scorer.graph, landmarks, warm, rival, blank, lambda f, _: scorer.objective(f)
+            )
+            search.graft(rival, start)
     if warm and not final:
         schedule = Schedule.of(search.pool, unsearched_id, warm.unrestarted_id)
         budget, rounds = MAX_ONLINE_WORK, 1
@@ -150,7 +156,7 @@ def _resumed(
     warm: WarmStart,
     old: Hypothesis,
     blank: Hypothesis,
-    noise: Noise,
+    objective_for: Callable[[Faults, State], Objective],
 ) -> Hypothesis:
     """An earlier hypothesis, carried on over the keyframes, APs and devices that are new."""
     count, faults = graph.ap_count, old.faults
@@ -164,8 +170,15 @@ def _resumed(
     placed = priors.given | np.isin(range(len(aps)), known) | (np.arange(len(aps)) >= count)
     track, reached = graph.nodes.interpolated(old.nodes, old.state.track)
     state = State(track, aps, devices)
-    # A bad device is followed too, so that there is a track to find it mended on.
+    state = completed(objective_for(faults, state), state, placed, reached)
+    return Hypothesis(graph.nodes, state, faults)
+
+
+def _following(
+    graph: FactorGraph, landmarks: Landmarks, noise: Noise, faults: Faults, state: State
+) -> Objective:
+    """A bad device is followed too, so that there is a track to find it mended on."""
     hotspots = Faults(frozenset(faults.of(Kind.HOTSPOT)))
     usable = landmarks.assigned(graph, faults).with_ranges(~landmarks.void_ranges(graph, hotspots))
-    objective = Objective.of(usable, state, noise, priors, np.full(len(track), WALK_M_S))
-    return Hypothesis(graph.nodes, completed(objective, state, placed, reached), faults)
+    speed_m_s = np.full(len(state.track), WALK_M_S)
+    return Objective.of(usable, state, noise, landmarks.priors(faults), speed_m_s)

@@ -30,7 +30,7 @@ from ftm_localization.model.geometry import Similarity
 # so many guesses after each change of leader. Each counts against it by the last number.
 HOPEFUL_GAP, PATIENCE, GAP_PER_GUESS = 15.0, 15, 0.2
 # A lead this small is not worth searching everything again.
-TIE = 0.4
+TIE = 1.0
 # So many rough guesses are remembered, so that one like them is not refined again.
 REMEMBERED = 100
 
@@ -179,7 +179,9 @@ class Search:
             SAME_BASIN_SHARE * self.scorer.distinct_m,
         )
         seen = self._seen[guess.faults]
-        others = [*seen, parent.state.aps[:, : OFFSET + 1]] if parent.faults == guess.faults else seen
+        others = (
+            [*seen, parent.state.aps[:, : OFFSET + 1]] if parent.faults == guess.faults else seen
+        )
         if others and (abs(layout - np.array(others)).max(axis=(1, 2)) < limit_m).any():
             return True
         seen.append(layout)

@@ -15,7 +15,7 @@ from ftm_localization.learning.search.score import Scorer
 from ftm_localization.learning.search.subproblem import NEIGHBOURHOOD
 from ftm_localization.model.arrays import Floats, Ints, Mask
 
-GROUP_SIZES, ANCHOR_GROUP_SIZES = (1, 2, 3, 5, 8, 13, 21), (1, 2, 4)
+GROUP_SIZES, ANCHOR_GROUP_SIZES = (1, 2, 3, 5, 8, 13), (1, 2, 4)
 # Large groups overlap widely. One is tried only if this share of it is new at its size.
 SMALL_GROUP, NEW_SHARE = 5, 0.4
 # A group with more anchors cannot swing.
@@ -66,7 +66,7 @@ class Proposal(NamedTuple):
 
 RESTART = Proposal(restarts.restart, rough=False, needs=Needs.FAULTS)
 FROM_GUESSES = Proposal(restarts.from_guesses, needs=Needs.FAULTS)
-OTHER_TRACK = Proposal(mirrors.other_track, rough=False)
+OTHER_TRACK = Proposal(mirrors.other_track, rough=False, needs=Needs.FAULTS)
 
 
 def layout_proposals(scorer: Scorer, parent: Hypothesis, aps: Mask) -> Iterator[Proposal]:

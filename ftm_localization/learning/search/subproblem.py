@@ -14,8 +14,10 @@ from ftm_localization.learning.search.pool import SAME_BASIN_SHARE, apart
 from ftm_localization.learning.search.score import Scorer
 from ftm_localization.model.arrays import Mask
 
-# A proposal involves only this many APs around its own.
-NEIGHBOURHOOD = 12
+# A small proposal involves this many APs around its own. Of any, so many more are held.
+NEIGHBOURHOOD, RIM = 12, 6
+# A subproblem with more of the APs would save too little.
+LOCAL_SHARE = 0.65
 # A rough guess is taken into its basin under this many times the noise.
 WIDENING = 2.0
 
@@ -27,13 +29,13 @@ class Subproblem:
         self.parent, self.scorer = parent, whole
         self.nodes = np.ones(len(parent.state.track), bool)
         near = self._near = neighbourhood(whole, parent, around)
-        self.is_local = bool(2 * near.sum() < whole.graph.heard.sum())
+        self.is_local = bool(near.sum() < LOCAL_SHARE * whole.graph.heard.sum())
         if self.is_local:
             self.nodes = near[whole.graph.nearest_ap]
             if len(around) == 1:
                 ap = whole.landmarks.ap_of(parent.faults)[around[0]]
                 self.nodes |= whole.graph.nodes_of(whole.graph.ranges.ap == ap)
-            self.scorer = whole.part(self.nodes, neighbourhood(whole, parent, around, share=0.5))
+            self.scorer = whole.part(self.nodes, neighbourhood(whole, parent, around, rim=0))
         self.start = self.within(parent)
 
     def within(self, hypothesis: Hypothesis) -> Hypothesis:
@@ -99,14 +101,15 @@ class Variant:
 
 
 def neighbourhood(
-    scorer: Scorer, parent: Hypothesis, around: tuple[int, ...], share: float = 1.0
+    scorer: Scorer, parent: Hypothesis, around: tuple[int, ...], rim: int = RIM
 ) -> Mask:
     """(A,) the APs nearest to any of these landmarks, or all where there is none."""
     graph, positions = scorer.graph, parent.state.ap_positions
     near = np.full(graph.ap_count, not around)
     if around:
         distance_m = abs(positions[: graph.ap_count, None] - positions[list(around)]).min(axis=1)
+        size = NEIGHBOURHOOD - RIM
         order = np.argsort(np.where(graph.heard, distance_m, np.inf), kind="stable")
-        near[order[: int(share * max(NEIGHBOURHOOD, 2 * len(around)))]] = True
+        near[order[: max(size, len(around)) + rim]] = True
         near[scorer.landmarks.ap_of(parent.faults)[list(around)]] = True
     return near
