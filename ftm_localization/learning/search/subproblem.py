@@ -15,7 +15,7 @@ from ftm_localization.learning.search.score import Scorer
 from ftm_localization.model.arrays import Mask
 
 # A small proposal involves this many APs around its own. Of any, so many more are held.
-NEIGHBOURHOOD, RIM = 12, 6
+NEIGHBOURHOOD, RIM = 10, 4
 # A subproblem with more of the APs would save too little.
 LOCAL_SHARE = 0.65
 # A rough guess is taken into its basin under this many times the noise.
