@@ -18,12 +18,13 @@ from ftm_localization.model.ap_map import AccessPoint, ApStatus
 from ftm_localization.model.arrays import Floats, Points
 from ftm_localization.model.geometry import Similarity
 
-# The log odds by which an AP's position must beat every other, to be called located.
-DECISIVE_GAP = 1.0
+# The log odds by which an AP's position must beat every other, to be called located. A fault
+# opens more layouts than a search can try, so it takes more where one has been found.
+DECISIVE_GAP, DECISIVE_GAP_WITH_FAULTS = 0.8, 1.5
 # Rivals that blame other surveys are in conflict with the leader within these log odds.
 CONFLICT_GAP = 1.0
 # A wider ellipse is really an arc, and a much wider one says nothing.
-LOCATED_SIGMA_M, PLACED_SIGMA_M = 2.2, 10.0
+LOCATED_SIGMA_M, PLACED_SIGMA_M = 2.5, 10.0
 # A conflict leaves each of its anchors about as unsure as a mistake is large.
 CONFLICT_SIGMA_M = 5.0
 # Noise alone makes fewer ranges than this too short by half a move.
@@ -49,6 +50,7 @@ def solved_aps(
         positions[index], places[index] = best.state.ap_positions[before], places[before]
         covariances[index] = uncertainty.ap_covariance[before]
     surveyed, wrong = landmarks.surveyed(faults), faults.lasting(Kind.WRONG_SURVEY)
+    decisive = DECISIVE_GAP_WITH_FAULTS if faults.members else DECISIVE_GAP
 
     aps = {}
     for index in np.flatnonzero(graph.heard[:count]).tolist():
@@ -87,12 +89,12 @@ def solved_aps(
             ap = replace(ap, status=ApStatus.ANCHOR, position=known.survey)
         elif known.status in (ApStatus.ANCHOR, ApStatus.SUSPECT):
             ap = replace(ap, status=ApStatus.SUSPECT)
-        elif priors.given[index] and gap >= DECISIVE_GAP:
+        elif priors.given[index] and gap >= decisive:
             # It was held more firmly than it is known.
             ap = replace(ap, covariance=known.covariance or ap.covariance)
         elif sigma_m > PLACED_SIGMA_M or (places[index] < MIN_PLACES and not priors.given[index]):
             ap = AccessPoint(known.bssid, name=known.name)
-        elif gap < DECISIVE_GAP or sigma_m > LOCATED_SIGMA_M * graph.scale or conflict:
+        elif gap < decisive or sigma_m > LOCATED_SIGMA_M * graph.scale or conflict:
             alternative = as_position(rival + landmarks.origin)
             ap = replace(ap, status=ApStatus.AMBIGUOUS, alternative=alternative)
         aps[ap.bssid] = ap

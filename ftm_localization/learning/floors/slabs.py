@@ -65,13 +65,9 @@ def lie_over(soundings: Soundings, aps: Mask) -> bool:
 
 
 def _at_least(soundings: Soundings, partition: Partition, aps: int, blocks: int) -> Partition:
-    """The groups of this size, and those that a device says are floors.
-
-    A BSSID that is heard in fewer blocks than a group needs is a passer-by, and does not count.
-    """
+    """The groups of this size, and those that a device says are floors."""
     stated = partition.majority(partition.of_block, soundings.stated)[1] > 0
-    lasting = np.bincount(soundings.ap, minlength=soundings.ap_count) >= blocks
-    has_aps = partition.sizes(partition.of_ap[lasting]) >= aps
+    has_aps = partition.sizes(partition.of_ap[soundings.lasting]) >= aps
     return partition.keeping(stated | (has_aps & (partition.sizes(partition.of_block) >= blocks)))
 
 

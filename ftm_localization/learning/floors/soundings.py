@@ -23,6 +23,8 @@ CUT_OFF_SHARE = 0.2
 PLACE_STEP_M, PLACE_CORRELATION = 3.0, 0.5
 # Neighbouring places share shadows too, so their likelihood is tempered.
 TEMPERATURE = 2.0
+# An AP that stays is heard in at least so many blocks.
+LASTING_BLOCKS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +94,11 @@ class Soundings:
     @cached_property
     def heard(self) -> Mask:
         return np.asarray(np.bincount(self.ap, minlength=self.ap_count) > 0)
+
+    @cached_property
+    def lasting(self) -> Mask:
+        """(A,) Any other BSSID is a passer-by, which says nothing of floors."""
+        return np.asarray(np.bincount(self.ap, minlength=self.ap_count) >= LASTING_BLOCKS)
 
     @cached_property
     def ever_strongest(self) -> Mask:

@@ -24,7 +24,7 @@ DISTINCT_M = 3.0
 # Minus the log prior of each fault, with the price of the unknowns that it adds.
 FAULT_COSTS = {
     Kind.WRONG_SURVEY: 3.0,
-    Kind.MOVE: 2.5,
+    Kind.MOVE: 1.8,
     Kind.HOTSPOT: 3.0,
     Kind.BAD_DEVICE: 5.0,
     Kind.BAD_REFERENCE: 3.0,
@@ -32,7 +32,7 @@ FAULT_COSTS = {
 # Each moment at which faults begin or end is one more unknown. APs that move at once share it.
 MOMENT_COST = 1.0
 # The second move of an exchange costs this much less.
-EXCHANGE_REBATE = 1.5
+EXCHANGE_REBATE = 1.0
 # Two swapped rows are one mistake, and add no unknown.
 SWAP_COST = 3.5
 # Online, every solve is one more chance of a false alarm, so a new fault costs this share more.
