@@ -21,8 +21,8 @@ SIGMAS = 2.0
 # Sorting blocks and APs by their shadows alone makes about this much of a loss.
 OPEN_DB = 2.0
 # How often a range to the other group is shorter than one within the own. It is a half where one
-# lies on the other, and a sixth for two stretches of one corridor.
-STACKED_OVERLAP = 1 / 3
+# lies on the other, and from a sixth to over a third for two parts of one corridor.
+STACKED_OVERLAP = 0.38
 # Where two parts of a floor meet, most APs of both are heard. Up an atrium, only a few are.
 ADJOINING_REACH = 0.6
 RANGE_BINS_M = np.geomspace(2.0, 60.0, 24)

@@ -13,6 +13,7 @@ from ftm_localization.learning.graph.objective import minimize
 from ftm_localization.learning.graph.state import OFFSET
 from ftm_localization.learning.search.history import History
 from ftm_localization.learning.search.hypothesis import Hypothesis
+from ftm_localization.learning.search.placement import improved_track
 from ftm_localization.learning.search.pool import PLAUSIBLE_GAP, SAME_BASIN_SHARE, Pool, apart
 from ftm_localization.learning.search.proposals import (
     OTHER_TRACK,
@@ -28,9 +29,11 @@ from ftm_localization.model.geometry import Similarity
 
 # A rival that trails by up to this may only have a mirror image to lose, so it is searched too, for
 # so many guesses after each change of leader. Each counts against it by the last number.
-HOPEFUL_GAP, PATIENCE, GAP_PER_GUESS = 15.0, 15, 0.2
+HOPEFUL_GAP, PATIENCE, GAP_PER_GUESS = 15.0, 25, 0.2
 # A lead this small is not worth searching everything again.
-TIE = 1.0
+TIE = 0.5
+# So many rivals that trail by less than this get their tracks mended.
+CLOSE_RIVALS, CLOSE_GAP = 3, 1.5
 # So many rough guesses are remembered, so that one like them is not refined again.
 REMEMBERED = 100
 
@@ -56,7 +59,7 @@ class Search:
         for proposal in all_proposals(self.scorer, self.pool.leader):
             if not due(proposal):
                 self._history.note(proposal, self.pool.leader)
-        patience = 0
+        patience, work_before = 0, self.work
         while True:
             leader, queue = self.pool.leader, self._queue()
             patience = PATIENCE if RESTART in queue else patience
@@ -68,6 +71,8 @@ class Search:
             if self._leads(leader):
                 self._carry_variants()
             self._explore_rivals(leader, patience)
+            if self._leads(leader) and self.work > work_before:
+                self._mend_close_rivals()
             if self._leads(leader):
                 return []
 
@@ -116,6 +121,20 @@ class Search:
             leader = self.pool.leader
             if variant.parent is not leader and (same := variant.carried_to(self.scorer, leader)):
                 self.pool.add(same)
+
+    def _mend_close_rivals(self) -> None:
+        """A rival has had one descent and the leader many, which is enough to tip a close race."""
+        pool = self.pool
+        close = [
+            (rival, tuple(np.flatnonzero(dissent).tolist()))
+            for rival, gap, dissent in zip(pool.members, pool.gaps, pool.dissent)
+            if 0 < gap < CLOSE_GAP and dissent.any()
+        ]
+        for rival, around in close[:CLOSE_RIVALS]:
+            part = self._subproblem(rival, around)
+            state = improved_track(part.scorer.objective(rival.faults), part.start.state)
+            mended = part.scorer.refined(part.start.with_state(state))
+            pool.add(part.whole(part.scorer.refined(mended)))
 
     def _explore_rivals(self, leader: Hypothesis, patience: int) -> None:
         spent: dict[Hypothesis, float] = defaultdict(float)

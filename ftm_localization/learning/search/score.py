@@ -51,6 +51,8 @@ VOID_MARGIN = -0.1
 GLITCH_MISFIT = 3.0
 # A reflection hardly ever doubles a distance. A range that triples it pays this in full.
 DETOUR_COST, DETOUR_SOFTENING_M = 6.0, 1.0
+# A descent ends with a step that gains less.
+TOLERANCE = 0.01
 GARBAGE_COST = -np.log(GARBAGE_DENSITY_PER_M)
 # What a void reference pose pays, and the motion of a void node, which is tempered like a range.
 VOID_REFERENCE_COST, VOID_MOTION_COST = 1.5, 3.0
@@ -90,7 +92,7 @@ class Scorer:
     def refined(self, guess: Hypothesis, target: float = np.inf) -> Hypothesis:
         """At its local minimum, with its score. It is given up once the target is out of reach."""
         objective, constant = self._under(guess.faults)
-        best = minimize(objective, guess.state, 12, 0.03, target - constant)
+        best = minimize(objective, guess.state, 12, TOLERANCE, target - constant)
         score = best.cost + constant + self._ranking_cost(best, guess.faults)
         return Hypothesis(self.graph.nodes, best.state, guess.faults, score)
 
