@@ -24,7 +24,7 @@ from ftm_localization.model.floors import SURE_OF_FLOOR
 
 ROUNDS = 4
 # A device's floor is judged anew each second, and an AP's stays in the map. So it must be surer.
-SURE_OF_AP = 0.99
+SURE_OF_AP = 0.995
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,8 +26,8 @@ from ftm_localization.model.scatter import (
 # The shares under which any delay up to some 30 m is as likely as any other.
 ANY_DELAY = np.array([0.018, 0.016, 0.045, 0.105, 0.17, 0.646])[:, None]
 TYPICAL_SMOOTH_M = 0.4
-# Roughness is taken to be somewhat more at a long range.
-RANGE_POWER, RANGE_SOFTENING_M = 0.45, 5.0
+# Roughness is taken to be somewhat more at a long range: this power of its share of the reach.
+RANGE_POWER, RANGE_SOFTENING = 0.45, 1 / 3
 # Doubt sets in beyond this roughness, and beyond the reach: this far in an office, where the
 # nearest AP is typically within the second distance, and further where APs are sparser.
 DOUBTFUL_ROUGHNESS, OFFICE_REACH_M, OFFICE_NEAREST_M = 1.5, 15.0, 7.0
@@ -72,7 +72,7 @@ class Noise:
         return cls(
             _office_errors(graph.scale),
             np.full(len(BANDS_M), places.ASSUMED_CORRELATION),
-            _reach_m(graph.ranges, state, graph.ranges.count),
+            _reach_m(graph, state, graph.ranges.count),
             _scale_of(smooth_m, graph.scale),
             smooth_m,
             odometry,
@@ -150,14 +150,14 @@ class Noise:
             errors=errors,
             correlation=correlation,
             widening=1 + WIDENING_PER_CORRELATION * float(correlation.mean()),
-            reach_m=_reach_m(ranges, state, weight),
+            reach_m=_reach_m(graph, state, weight),
             device_scale=scale,
             smooth_m=_smooth_scatter(graph, weight),
         )
 
     def _roughness(self, ranges: Ranges, state: State) -> Floats:
         ratio = ranges.scatter_m / self.smooth_m[ranges.device]
-        growth = (_length_m(ranges, state) + RANGE_SOFTENING_M) / (self.reach_m + RANGE_SOFTENING_M)
+        growth = (_length_m(ranges, state) / self.reach_m + RANGE_SOFTENING) / (1 + RANGE_SOFTENING)
         return np.asarray(np.where(np.isnan(ratio), UNKNOWN_ROUGHNESS, ratio) * growth**RANGE_POWER)
 
 
@@ -176,12 +176,13 @@ def _length_m(ranges: Ranges, state: State) -> Floats:
     return np.asarray(np.maximum(ranges.raw_m - state.devices[:, 0][ranges.device], 0.0))
 
 
-def _reach_m(ranges: Ranges, state: State, weight: Floats) -> float:
+def _reach_m(graph: FactorGraph, state: State, weight: Floats) -> float:
     """APs are hung about as far apart as the walls let them reach."""
+    ranges = graph.ranges
     firsts = np.flatnonzero(np.diff(ranges.node, prepend=-1))
     nearest_m = np.minimum.reduceat(_length_m(ranges, state), firsts)
     typical_m = weighted_quantile(nearest_m, np.add.reduceat(weight, firsts), 0.5)
-    return OFFICE_REACH_M * max(1.0, typical_m / OFFICE_NEAREST_M)
+    return OFFICE_REACH_M * max(graph.scale, typical_m / OFFICE_NEAREST_M)
 
 
 def _smooth_scatter(graph: FactorGraph, weight: Floats) -> Floats:
