@@ -17,7 +17,7 @@ FLOOR_M = 0.1
 TRACK_DRAWS = 16
 # The offsets' deviation leans on the assumed one as on this many APs, and no offset counts as more
 # than so many times that.
-LEAN_APS, ODD_OFFSET = 1.0, 2.0
+LEAN_APS, ODD_OFFSET = 2.0, 2.0
 
 
 @dataclass(frozen=True, eq=False)

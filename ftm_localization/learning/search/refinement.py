@@ -28,7 +28,7 @@ MIN_DEVICE_SHARE = 0.05
 # Even the smoothest readings of a device scatter this much only if they are not ranges at all.
 MAX_SCATTER_M = 2.5
 # The noise has settled once no share of its mixture changes by this much.
-SETTLED_SHARE = 0.05
+SETTLED_SHARE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
