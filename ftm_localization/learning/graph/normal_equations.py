@@ -14,7 +14,7 @@ from ftm_localization.model.arrays import Floats, Ints
 
 BANDS = 2 * NODE_SIZE
 # The pull of an AP on the track dies away after it was last heard. Below this it is dropped.
-FADED = 1e-4
+FADED = 1e-3
 _ROW, _COLUMN = np.tril_indices(NODE_SIZE)
 _SQUARE = np.indices((NODE_SIZE, NODE_SIZE))
 

@@ -30,6 +30,8 @@ from ftm_localization.model.error_model import Mixture
 
 # A descent that would not reach its target in this many more steps like its last one is given up.
 HOPE_STEPS = 6
+# The effective ranges of a tour of one office.
+OFFICE_WEIGHT = 200.0
 WIDENINGS = (3.0, 1.5)
 MIN_DAMPING, MAX_DAMPING = 3e-5, 1e4
 
@@ -164,9 +166,11 @@ def minimize(
 ) -> Evaluation:
     """Descend until a step gains less than the tolerance, in units of log-likelihood.
 
-    Give up early where the cost falls too slowly ever to reach the target.
+    On a site larger than an office, the tolerance is for each part of that size. Give up early
+    where the cost falls too slowly ever to reach the target.
     """
     best, damping = Evaluation(objective, start), 100 * MIN_DAMPING
+    tolerance *= max(1.0, objective.weight.sum() / OFFICE_WEIGHT)
     for _ in range(max_steps):
         try:
             track_step, shared_step = best.equations(damping).step()

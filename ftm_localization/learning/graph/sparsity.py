@@ -13,7 +13,7 @@ from ftm_localization.model.arrays import Floats, Ints, Mask
 
 # A short chunk of track sees few APs however large the site. On a small site a long one sees no
 # more, and costs fewer calls.
-SHORT_CHUNK_NODES, LONG_CHUNK_NODES, SMALL_SITE_UNKNOWNS = 40, 240, 80
+SHORT_CHUNK_NODES, LONG_CHUNK_NODES, SMALL_SITE_UNKNOWNS = 24, 240, 80
 
 
 class Factors(NamedTuple):

@@ -22,7 +22,6 @@ from ftm_localization.learning.search.pool import PLAUSIBLE_GAP, Pool
 from ftm_localization.learning.search.proposals import (
     FROM_GUESSES,
     OTHER_TRACK,
-    RESTART,
 )
 from ftm_localization.learning.search.refinement import (
     COARSE,
@@ -33,6 +32,7 @@ from ftm_localization.learning.search.refinement import (
     refined,
     resampled,
 )
+from ftm_localization.learning.search.restarts import restart
 from ftm_localization.learning.search.schedule import Schedule
 from ftm_localization.learning.search.score import Scorer
 from ftm_localization.learning.search.starts import blank_state, mds_starts
@@ -138,8 +138,12 @@ def _cold_start(
     blank = blank.on(coarse.nodes)
     objective = frozen_scorer(coarse, landmarks, blank, noise).objective(blank.faults)
     rough = blank.with_state(next(mds_starts(objective, blank.state)))
-    search = Search(frozen_scorer(coarse, landmarks, rough, noise), rough)
-    for proposal in (RESTART, FROM_GUESSES, OTHER_TRACK):
+    scorer = frozen_scorer(coarse, landmarks, rough, noise)
+    first, *others = restart(scorer, rough)
+    search = Search(scorer, first)
+    for other in others:
+        search.pool.add(scorer.refined(other))
+    for proposal in (FROM_GUESSES, OTHER_TRACK):
         search.attempt(proposal, search.pool.leader)
     return search.pool.leader
 
