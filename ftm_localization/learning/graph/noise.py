@@ -33,6 +33,8 @@ RANGE_POWER, RANGE_SOFTENING = 0.45, 1 / 3
 DOUBTFUL_ROUGHNESS, OFFICE_REACH_M, OFFICE_NEAREST_M = 1.5, 15.0, 7.0
 # How much doubt there is at those limits, where the errors within a place are fully alike.
 DOUBT_AT_LIMIT = 0.5
+# At this doubt a range counts half, even as an upper bound.
+HALVING_DOUBT = 10.0
 # A track takes up much of the error that a place's ranges share, so residuals are narrower than
 # errors. Under noise as narrow as they are, a fit would chase chance agreements. So the noise is
 # widened by this much for each unit of correlation, and on coarse nodes by the second factor.
@@ -118,8 +120,8 @@ class Noise:
         correlation = np.interp(prediction.distance_m, BANDS_M, self.correlation)
         at = state.ap_positions
         twins = (abs(at[:, None] - at[graph.heard]) < TWIN_M * graph.scale).sum(axis=1)
-        count = places.effective_count(place, ranges.count, correlation)
-        return np.asarray(count / twins[ranges.ap])
+        count = places.effective_count(place, ranges.count, correlation) / twins[ranges.ap]
+        return np.asarray(count / (1 + self._doubt(ranges, state) / HALVING_DOUBT))
 
     def _doubt(self, ranges: Ranges, state: State) -> Floats:
         """Behind a wall, long and rough ranges are all delayed alike, far beyond one place."""
