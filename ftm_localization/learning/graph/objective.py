@@ -65,6 +65,11 @@ class Objective:
             unknowns(graph, AP_SIZE, CURVE_SIZE),
         )
 
+    @cached_property
+    def size(self) -> float:
+        """How many tours of an office its ranges are worth, and at least one."""
+        return max(1.0, float(self.weight.sum()) / OFFICE_WEIGHT)
+
     @property
     def factors(self) -> list[Factors]:
         return [range_factors(self.graph), scale_factors(self.graph)]
@@ -170,7 +175,7 @@ def minimize(
     where the cost falls too slowly ever to reach the target.
     """
     best, damping = Evaluation(objective, start), 100 * MIN_DAMPING
-    tolerance *= max(1.0, objective.weight.sum() / OFFICE_WEIGHT)
+    tolerance *= objective.size
     for _ in range(max_steps):
         try:
             track_step, shared_step = best.equations(damping).step()

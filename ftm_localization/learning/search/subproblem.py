@@ -49,8 +49,8 @@ class Subproblem:
         return guess.with_state(replace(guess.state, aps=aps))
 
     def misfit(self, guess: Hypothesis) -> float:
-        """How much worse than the parent it fits the ranges as it stands, under wide noise."""
-        return self._range_cost(guess) - self._start_cost
+        """How much worse than the parent it fits the ranges as it stands, for each office."""
+        return (self._range_cost(guess) - self._start_cost) / self.scorer.sound.size
 
     @cached_property
     def outside_score(self) -> float:
