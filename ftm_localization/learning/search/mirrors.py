@@ -25,8 +25,10 @@ from ftm_localization.model.geometry import Similarity, dragged, off_axis_m
 
 # An AP whose shortest range is this far from a close pass may add that much to every range.
 ODD_PASS_M = 6.0
-# A fold takes in APs this far beyond its two anchors, and allows no third this far within.
+# A fold takes in APs this far beyond its two anchors, and looks for others this far within.
 FOLD_MARGIN = 1.2
+# So many other anchors may stand within a fold, if they are this near to its line.
+MAX_ON_LINE, ON_LINE_M = 2, 2.0
 # A track that spreads this far from its axis leaves its APs no mirror image together.
 CORRIDOR_M = 6.0
 # A position that costs this much more on the track as it stands is not worth a refinement.
@@ -124,11 +126,15 @@ def wings(objective: Objective, at: Points) -> Iterator[tuple[int, ...]]:
     if len(anchors) >= 2:
         yield ()
     for one, other in itertools.combinations(anchors, 2):
-        from_middle_m, half_m = abs(at - (at[one] + at[other]) / 2), abs(at[other] - at[one]) / 2
-        if from_middle_m[anchors].min() > half_m / FOLD_MARGIN:
-            between = np.flatnonzero(heard & ~given & (from_middle_m < FOLD_MARGIN * half_m))
-            if len(between) > 1:
-                yield (one, other, *between.tolist())
+        half = (at[other] - at[one]) / 2
+        # The two anchors are at -1 and 1.
+        relative = (at - at[one] - half) / (half or 1.0)
+        among = heard & given & (abs(relative) < 1 / FOLD_MARGIN)
+        on_the_line = abs(relative.imag * half) < ON_LINE_M * objective.graph.scale
+        beside = np.maximum(abs(relative.real), abs(relative.imag)) < FOLD_MARGIN
+        between = np.flatnonzero(heard & ~given & beside).tolist()
+        if len(between) > 1 and among.sum() <= MAX_ON_LINE and on_the_line[among].all():
+            yield (one, other, *between)
 
 
 def folds(scorer: Scorer, parent: Hypothesis, *wing: int) -> Iterator[Hypothesis]:
