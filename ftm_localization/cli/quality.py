@@ -80,7 +80,7 @@ def mean_excess_m(residuals: Residuals, ap_map: ApMap, edges: Sequence[Floats]) 
     x, y = residuals.position[counted].T
     excess_m = np.clip(residuals.residual_m[counted], SHORT_RESIDUAL_M, MAX_EXCESS_M)
     count, total_m = (np.histogram2d(x, y, edges, weights=w)[0].T for w in (None, excess_m))
-    return np.where(count >= MIN_RANGES_IN_CELL, total_m / np.maximum(count, 1), np.nan)
+    return np.asarray(np.where(count >= MIN_RANGES_IN_CELL, total_m / np.maximum(count, 1), np.nan))
 
 
 def expected_error_m(ap_map: ApMap, places: Floats) -> Floats:
@@ -96,7 +96,7 @@ def expected_error_m(ap_map: ApMap, places: Floats) -> Floats:
     east, north = np.moveaxis(positions[near] - places[:, None], 2, 0) / np.maximum(distance_m, 1.0)
     xx, xy, yy = ((weight * product).sum(axis=1) for product in (east**2, east * north, north**2))
     error_m = np.sqrt((xx + yy) / np.maximum(xx * yy - xy**2, 1e-12))
-    return np.where((weight > 0).sum(axis=1) >= 3, error_m, np.inf)
+    return np.asarray(np.where((weight > 0).sum(axis=1) >= 3, error_m, np.inf))
 
 
 def _range_variances_m2(ap_map: ApMap) -> list[float]:
@@ -109,7 +109,7 @@ def _range_variances_m2(ap_map: ApMap) -> list[float]:
             np.gradient(density, _ERROR_GRID_M) ** 2 / density
         ).sum() / density.sum()
         variances.append(1 / fisher_information)
-    return variances
+    return [float(variance) for variance in variances]
 
 
 def _device_residuals(scans: Sequence[Scan], ap_map: ApMap, track: PoseSeries | None) -> Floats:

@@ -80,7 +80,9 @@ class Sheet:
 
     def grid(self) -> list[list[float]]:
         """Round values of x and of y, the same step apart."""
-        longest = MaxNLocator(GRID_LINES, steps=[1, 2, 5, 10]).tick_values(0, self.size.max())
+        longest = MaxNLocator(GRID_LINES, steps=[1, 2, 5, 10]).tick_values(
+            0, float(self.size.max())
+        )
         step = float(longest[1] - longest[0])
         clear_of_edges = self.corners / step + [[GRID_MARGIN], [-GRID_MARGIN]]
         first, last = np.ceil(clear_of_edges).astype(int)
@@ -179,13 +181,13 @@ def _plan_corners(plan: FloorPlan) -> Floats:
 
 
 def _accuracy_url(sheet: Sheet, ap_map: ApMap) -> str | None:
-    edges = sheet.edges(sheet.size.max() / ACCURACY_CELLS)
+    edges = sheet.edges(float(sheet.size.max()) / ACCURACY_CELLS)
     x, y = np.meshgrid(*((edge[1:] + edge[:-1]) / 2 for edge in edges))
     error_m = expected_error_m(ap_map, np.column_stack([x.ravel(), y.ravel()])).reshape(x.shape)
     return ACCURACY.image_url(error_m) if np.isfinite(error_m).any() else None
 
 
 def _multipath_url(sheet: Sheet, ap_map: ApMap, residuals: Residuals) -> str | None:
-    cell_m = max(MIN_MULTIPATH_CELL_M, sheet.size.max() / MAX_MULTIPATH_CELLS)
+    cell_m = max(MIN_MULTIPATH_CELL_M, float(sheet.size.max()) / MAX_MULTIPATH_CELLS)
     excess_m = mean_excess_m(residuals, ap_map, sheet.edges(cell_m))
     return MULTIPATH.image_url(excess_m) if np.isfinite(excess_m).any() else None

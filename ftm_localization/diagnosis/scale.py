@@ -34,7 +34,7 @@ def survey_scale(walks: Sequence[Walk], anchors: Mapping[int, complex]) -> float
             sum_m = first_m + second_m + 2 * short_m
             swing_m = np.ptp(np.quantile(first_m - second_m, (0.1, 0.9))) / 2
             least_m = swing_m - SLACK_M - DELAY_SHARE * np.median(sum_m) / 2
-            bounds[pair].append((least_m, max(np.quantile(sum_m, 0.1), 0) + SLACK_M))
+            bounds[pair].append((least_m, max(float(np.quantile(sum_m, 0.1)), 0) + SLACK_M))
     allowed_m = {pair: np.median(of_walks, axis=0) for pair, of_walks in bounds.items()}
     too_large, too_small = _factors(allowed_m, anchors)
     scale = _agreed(too_large, *TOO_LARGE) / _agreed(too_small, *TOO_SMALL)

@@ -52,7 +52,7 @@ class Similarity:
         """The rigid motion that brings most points near their targets, by reweighting."""
         fits = []
         for mirrored in (False, True) if may_mirror else (False,):
-            weight = np.ones(len(source))
+            weight: Floats = np.ones(len(source))
             for _ in range(5):
                 fit = cls.fitted(source, target, weight, mirrored)
                 weight = 1 / (1 + abs((fit(source) - target) / inlier_m) ** 2) ** 2

@@ -215,7 +215,8 @@ class _Recorder:
         building = self._world.site.building
         weather_hpa = 1010.0 + WEATHER_HPA * np.sin(time_s / WEATHER_S + self._weather_phase)
         risen_m = floors * (building.storey_m if building else 0.0)
-        return np.round(self._rng.normal(weather_hpa - HPA_PER_M * risen_m, BAROMETER_NOISE_HPA), 3)
+        pressure_hpa = self._rng.normal(weather_hpa - HPA_PER_M * risen_m, BAROMETER_NOISE_HPA)
+        return np.asarray(np.round(pressure_hpa, 3))
 
     def _paths(
         self, time_s: Floats, antenna: Floats, ap: Ints, ap_place: Floats

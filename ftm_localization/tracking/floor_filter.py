@@ -81,7 +81,7 @@ class FloorFilter:
         if self._stated is not None and self._floors != [None]:
             stated = self._floors.index(self._stated) if self._stated in self._floors else None
             return stated is not None and self._chances[stated] > REFUTED
-        return self._chances[:-1].max() > SURE_OF_FLOOR and not self._barometer.climb
+        return bool(self._chances[:-1].max() > SURE_OF_FLOOR) and not self._barometer.climb
 
     @property
     def _chances(self) -> Floats:
@@ -173,7 +173,7 @@ class FloorFilter:
             rows = np.arange(rated.sum())
             log_likelihood += fits[kind.reshape(-1, len(rows)), :, :, rows].sum(axis=1)
         if not rated.all():
-            own = (slabs[:, ~rated] == 0).sum(axis=1)
+            own = (slabs[:, ~rated] == 0).sum(axis=1, dtype=float)
             secluded = seclusion_log_odds(own, (~rated).sum() - own) * novelty[~rated].mean()
             log_likelihood += secluded[:, None, None]
         self._belief *= np.exp(log_likelihood - log_likelihood.max()) + 1e-30

@@ -145,7 +145,7 @@ class Site:
 def _cautious(model: ErrorModel) -> Mixture:
     """The error at each whole metre of distance and each grade, as a filter should expect it."""
     metres, grade = np.divmod(np.arange((FAR_M + 1) * GRADES), GRADES)
-    mixture = model.mixture(metres, np.full(len(metres), math.nan))
+    mixture = model.mixture(metres.astype(float), np.full(len(metres), math.nan))
     odds = 1 + (np.minimum(metres, CAUTION_LIMIT_M) / CAUTION_M) ** 2
     share = mixture.share * odds ** (mixture.mean_m / (mixture.mean_m + TILT_M))
     share *= likelihoods(mixture.mean_m[:, 0])[:, grade]

@@ -42,7 +42,7 @@ class _Stretch:
 
     def __post_init__(self) -> None:
         stamp_s = self.rows.stamp_s
-        self.start_s, self.end_s = stamp_s.min(), stamp_s.max()
+        self.start_s, self.end_s = float(stamp_s.min()), float(stamp_s.max())
 
     def gap_s(self, other: _Stretch) -> float:
         return max(self.start_s - other.end_s, other.start_s - self.end_s)

@@ -56,7 +56,7 @@ def site_warnings(
     known = [snapshot.known.get(bssid, AccessPoint(bssid)) for bssid in bssids]
     surveyed = heard & np.array([bool(ap.survey) for ap in known])
     held = any(ap.status == ApStatus.LOCATED for ap in known)
-    fixed = Fixed(gauge.fixed.max())
+    fixed = Fixed(int(gauge.fixed.max()))
     if fixed == Fixed.UP_TO_MIRROR and surveyed.sum() >= 3:
         yield (
             f"The anchors heard ({named(bssids[surveyed])}) stand in a line, so the map's mirror "

@@ -27,7 +27,7 @@ def split_up(soundings: Soundings, partition: Partition, fit: Attenuation) -> Pa
     votes = np.zeros((soundings.ap_count, stay[-1] + 1))
     np.add.at(votes, (ap[own], stay[block[own]]), soundings.weight[own] / (1 + soundings.rank[own]))
     of_ap = np.where(votes.any(axis=1), votes.argmax(axis=1), NONE)
-    return Partition(stay[-1] + 1, np.where(floor == NONE, NONE, stay), of_ap)
+    return Partition(int(stay[-1]) + 1, np.where(floor == NONE, NONE, stay), of_ap)
 
 
 def _change_point(block: Ints, ap: Ints, level_db: Floats, precision: Floats) -> int:

@@ -69,7 +69,7 @@ def _speeds(squared_rates: Floats, device: Ints, count: int) -> Floats:
     """(D,) over all directions, the median of a range's squared rate is half the speed's square."""
     speed_m_s, known = np.zeros(count), np.isfinite(squared_rates)
     for each in np.unique(device[known]):
-        speed_m_s[each] = np.sqrt(2 * max(np.median(squared_rates[known & (device == each)]), 0.0))
+        speed_m_s[each] = np.sqrt(2 * np.median(squared_rates[known & (device == each)]).clip(0))
     return speed_m_s
 
 

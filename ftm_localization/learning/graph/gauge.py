@@ -90,7 +90,7 @@ def into_conventional_frame(
     positions, nodes = state.ap_positions, graph.nodes
     common = graph.heard & np.isfinite(mapped)
     from_first_pose = nodes.keyframe_id.min() < WINDOW_KEYFRAMES and nodes.has_odometry.any()
-    young = from_first_pose and common.sum() < min(ESTABLISHED_APS, graph.heard.sum())
+    young = from_first_pose and common.sum() < min(ESTABLISHED_APS, int(graph.heard.sum()))
     if _rank(mapped[common], graph.scale) and not young:
         ways = [False] if nodes.has_odometry.any() else [False, True]
         fits = [

@@ -179,7 +179,7 @@ def speeds(graph: FactorGraph, track: Points) -> Floats:
     """Each node's speed over a few seconds, which evens out the jitter of the state."""
     before, after = graph.around(graph.gap_s, SPEED_SPAN_S * graph.scale)
     position, stamp_s = track[:, 0], graph.nodes.stamp_s
-    path_m = abs(position[after] - position) + abs(position - position[before])
+    path_m = np.abs(position[after] - position) + np.abs(position - position[before])
     speed_m_s = path_m / np.maximum(stamp_s[after] - stamp_s[before], 1.0)
     return np.asarray(np.maximum(speed_m_s, graph.nodes.min_speed_m_s))
 

@@ -20,7 +20,7 @@ MIN_PLACES = 6
 
 def place_numbers(ap: Ints, from_ap: Points, scale: float) -> Ints:
     """Number ranges by their AP, and by their cell of a polar grid around it."""
-    widths = abs(from_ap).clip(max=1e3) / (PLACE_M * scale)
+    widths = np.abs(from_ap).clip(max=1e3) / (PLACE_M * scale)
     ring = (np.arcsinh(widths * PLACE_RAD) / PLACE_RAD).astype(int)
     sectors = np.ceil(2 * np.pi * np.tanh((ring + 0.5) * PLACE_RAD) / PLACE_RAD)
     sector = ((np.angle(from_ap) / (2 * np.pi) + 0.5) * sectors).astype(int)

@@ -65,7 +65,8 @@ class Sparsity:
             used[column[:, own]] = True
         used[self.size :] = True, False
         local = NODE_SIZE + used.cumsum() - 1
-        _, depth, width = shape = end - first, max(self._depth[first:end].max(), 1), local[-1] + 1
+        depth, width = int(self._depth[first:end].max(initial=1)), int(local[-1]) + 1
+        shape = end - first, depth, width
         local[-1] = spare = math.prod(shape)
         targets = []
         for own, (node, slot, column) in zip(spans, self._kinds):

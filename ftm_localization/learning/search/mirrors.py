@@ -25,8 +25,9 @@ from ftm_localization.model.geometry import Similarity, dragged, off_axis_m
 
 # An AP whose shortest range is this far from a close pass may add that much to every range.
 ODD_PASS_M = 6.0
-# A fold takes in APs this far beyond its two anchors, and looks for others this far within.
-FOLD_MARGIN = 1.2
+# A fold's crease can lie some way beyond its two anchors, so it takes in the APs up to each of
+# these shares of their distance from its middle. Other anchors count if they are well within.
+FOLD_REACHES, WITHIN = (1.2, 1.7), 0.83
 # So many other anchors may stand within a fold, if they are this near to its line.
 MAX_ON_LINE, ON_LINE_M = 2, 2.0
 # A track that spreads this far from its axis leaves its APs no mirror image together.
@@ -129,12 +130,13 @@ def wings(objective: Objective, at: Points) -> Iterator[tuple[int, ...]]:
         half = (at[other] - at[one]) / 2
         # The two anchors are at -1 and 1.
         relative = (at - at[one] - half) / (half or 1.0)
-        among = heard & given & (abs(relative) < 1 / FOLD_MARGIN)
+        among = heard & given & (abs(relative) < WITHIN)
         on_the_line = abs(relative.imag * half) < ON_LINE_M * objective.graph.scale
-        beside = np.maximum(abs(relative.real), abs(relative.imag)) < FOLD_MARGIN
-        between = np.flatnonzero(heard & ~given & beside).tolist()
-        if len(between) > 1 and among.sum() <= MAX_ON_LINE and on_the_line[among].all():
-            yield (one, other, *between)
+        out = np.where(heard & ~given, np.maximum(abs(relative.real), abs(relative.imag)), np.inf)
+        if among.sum() <= MAX_ON_LINE and on_the_line[among].all():
+            for reach in FOLD_REACHES:
+                if (out < reach).sum() > 1:
+                    yield (one, other, *np.flatnonzero(out < reach).tolist())
 
 
 def folds(scorer: Scorer, parent: Hypothesis, *wing: int) -> Iterator[Hypothesis]:

@@ -100,11 +100,11 @@ def anchor_consensus(scorer: Scorer, parent: Hypothesis) -> Iterator[Hypothesis]
     positions, surveys = shape.ap_positions[surveyed[anchors]], landmarks.given[anchors]
     verdicts: dict[Faults, tuple[float, Similarity]] = {}
     for pose in [Similarity()] if referenced else _poses(free, positions, surveys):
-        agree = abs(pose(positions)[:, None] - surveys) < scorer.distinct_m
+        agree = np.abs(pose(positions)[:, None] - surveys) < scorer.distinct_m
         faults = credulous.plus(*_wrong_surveys(released, agree))
         if referenced or (agree.diagonal() | (agree & agree.T).any(axis=1)).sum() >= 2:
             misfit = np.minimum(abs(pose(positions) - surveys) / scorer.distinct_m, 1.0).sum()
-            rank = prior_cost(faults, landmarks) + misfit
+            rank = prior_cost(faults, landmarks) + float(misfit)
             if rank < verdicts.get(faults, (np.inf,))[0]:
                 verdicts[faults] = rank, pose
     for faults in sorted(verdicts, key=lambda faults: verdicts[faults][0])[:MAX_VERDICTS]:
