@@ -12,17 +12,21 @@ import sys
 import tempfile
 from pathlib import Path
 
+from PIL import Image
+
 SITES = {  # the shape, APs, phones, robots and seconds
     "small": ("L", 12, 1, 0, 120),
     "large": ("campus", 150, 8, 2, 1000),
 }
 SEED = 77
+LIVE_RANGES = 20_000  # some minutes of a fast radio
+PLAN_PIXELS_PER_AP = 30
 
 
-def cpu_seconds(*arguments: object, status: int = 0) -> float:
+def cpu_seconds(*arguments: object, status: int = 0, typed: str = "") -> float:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     command = [sys.executable, "-m", "ftm_localization.cli.main", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(command, capture_output=True, text=True, input=typed)
     if done.returncode != status:
         sys.exit(done.stderr)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -33,15 +37,20 @@ def time_site(name: str, folder: Path, scale: float) -> None:
     shape, aps, phones, robots, duration_s = SITES[name]
     site = f"--shape {shape} --aps {aps} --phones {phones} --robots {robots} --seed {SEED}".split()
     ranges, survey, track = folder / "ranges.csv", folder / "aps.csv", folder / "track.csv"
+    Image.new("L", (PLAN_PIXELS_PER_AP * aps,) * 2, "white").save(picture := folder / "plan.png")
     commands = {
         "simulate": [*site, "--duration", scale * duration_s, "-o", folder],
+        "record --source stdin": ["-o", folder / "recorded.csv"],
+        "plan": [picture, ranges, "-o", folder / "plan.html"],
+        "locate --smooth": [ranges, "--map", survey, "-o", track],
         "locate": [ranges, "--map", survey, "-o", track],
         "evaluate": ["--track", track, "--true-track", folder / "truth.csv"],
         "report": [ranges, "--map", survey, "-o", folder / "report.html"],
     }
     for verb, arguments in commands.items():
-        seconds = cpu_seconds(verb, *arguments)
-        rows = ranges.read_bytes().count(b"\n") - 1
+        lines = ranges.read_text().splitlines(True)[: 1 + LIVE_RANGES] if "stdin" in verb else []
+        seconds = cpu_seconds(*verb.split(), *arguments, typed="".join(lines))
+        rows = (len(lines) or ranges.read_bytes().count(b"\n")) - 1
         print(f"| `ftm {verb}` | {aps} APs, {rows:,} ranges | {seconds:.2f} s |", flush=True)
 
 

@@ -1,4 +1,4 @@
-"""Many phones on the driver's bridge, beside a client that sends garbage and one that stalls.
+"""Many phones on the bridge under TLS, beside a client that sends garbage and one that stalls.
 
 Prints a table row, and exits 1 if a scan is lost, repeated or out of order.
 """
@@ -31,6 +31,7 @@ from ftm_localization.formats.ranges.phone import phone_line
 from ftm_localization.model.scan import Scan, blank_ranges
 from ftm_localization.ros.processes import node_command, private_domain
 from ftm_localization.ros.topics import SCAN_TOPIC, scan_qos
+from ftm_localization.sources.pairing import new_pairing_text, pairing_for
 from ftm_msgs.msg import RangeScan
 
 RATE_HZ, APS = 10, 8
@@ -50,7 +51,11 @@ class Result:
 def measure(phones: int, duration_s: float) -> Result:
     rounds = round(duration_s * RATE_HZ)
     with private_domain(), tempfile.NamedTemporaryFile("w+") as log, contextlib.ExitStack() as end:
-        driver = subprocess.Popen(node_command("ranging_driver", {"port": 0}), stderr=log)
+        path = Path(end.enter_context(tempfile.TemporaryDirectory()), "pairing")
+        path.write_text(new_pairing_text())
+        pairing = pairing_for("127.0.0.1", str(path))
+        settings = {"port": 0, "secret_file": str(path)}
+        driver = subprocess.Popen(node_command("ranging_driver", settings), stderr=log)
         end.callback(driver.wait)
         end.callback(driver.terminate)
         rclpy.init(args=[])
@@ -63,13 +68,17 @@ def measure(phones: int, duration_s: float) -> Result:
         executor.add_node(node)
         port = int(_until(lambda: re.search(r"phones on .*:(\d+)", Path(log.name).read_text()))[1])
         # The first scan that comes through shows that DDS has matched the two ends.
-        with socket.create_connection(("127.0.0.1", port)) as first:
-            hello = phone_line(Scan("first", 0.0, blank_ranges(0))).encode() + b"\n"
-            _until(lambda: first.sendall(hello) or executor.spin_once(0.1) or arrivals)
+        tls = pairing.client_tls()
+        first, *links = (
+            end.enter_context(tls.wrap_socket(socket.create_connection(("127.0.0.1", port))))
+            for _ in range(1 + phones)
+        )
+        hello = _line(Scan("first", 0.0, blank_ranges(0)), pairing.secret)
+        _until(lambda: first.sendall(hello) or executor.spin_once(0.1) or arrivals)
         done = threading.Event()
         end.callback(done.set)
         threading.Thread(target=_misbehave, args=(port, done), daemon=True).start()
-        sender = threading.Thread(target=_send, args=(port, phones, rounds), daemon=True)
+        sender = threading.Thread(target=_send, args=(links, pairing.secret, rounds), daemon=True)
         started_s, started_cpu_s = time.monotonic(), _cpu_s(driver.pid)
         sender.start()
         while sender.is_alive():
@@ -92,10 +101,13 @@ def measure(phones: int, duration_s: float) -> Result:
     return Result(phones * rounds, len(delay_s), whole, np.array(delay_s), core_share, memory_mb)
 
 
-def _send(port: int, phones: int, rounds: int) -> None:
+def _line(scan: Scan, secret: str) -> bytes:
+    return phone_line(scan, secret=secret).encode() + b"\n"
+
+
+def _send(links: list[socket.socket], secret: str, rounds: int) -> None:
     """Each scan's first range is its number in millimetres. The phones take turns."""
-    links = [socket.create_connection(("127.0.0.1", port)) for _ in range(phones)]
-    ranges = blank_ranges(APS)
+    phones, ranges = len(links), blank_ranges(APS)
     ranges["bssid"], ranges["range_m"] = np.arange(1, APS + 1), np.linspace(3, 30, APS)
     started_s = time.monotonic()
     for number in range(rounds):
@@ -103,9 +115,7 @@ def _send(port: int, phones: int, rounds: int) -> None:
             time.sleep(max(started_s + (number + index / phones) / RATE_HZ - time.monotonic(), 0))
             uptime_s = time.monotonic() + 1000 * index
             ranges["stamp_s"], ranges["range_m"][0] = uptime_s, number / 1000
-            link.sendall(phone_line(Scan(f"phone{index}", uptime_s, ranges)).encode() + b"\n")
-    for link in links:
-        link.close()
+            link.sendall(_line(Scan(f"phone{index}", uptime_s, ranges), secret))
 
 
 def _misbehave(port: int, done: threading.Event) -> None:
@@ -146,7 +156,7 @@ def main() -> None:
     print("| phone bridge | scans received | delay, median | 99% | driver's CPU | memory |")
     print("|---|---|---|---|---|---|")
     print(
-        f"| {args.phones} phones at {RATE_HZ} scans of {APS} ranges a second | "
+        f"| {args.phones} phones under TLS at {RATE_HZ} scans of {APS} ranges a second | "
         f"{result.received} of {result.sent} | {median_ms:.1f} ms | {high_ms:.0f} ms | "
         f"{result.core_share:.0%} of a core | {result.memory_mb:.0f} MB |"
     )

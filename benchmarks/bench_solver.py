@@ -7,16 +7,21 @@ from __future__ import annotations
 
 import argparse
 import itertools
+import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import gtsam
 import numpy as np
 
 from benchmarks import cases
+from benchmarks.bench_commands import cpu_seconds
 from ftm_localization.evaluation import ap_errors
+from ftm_localization.formats.maps.map_file import read_map
+from ftm_localization.formats.recording import read_recording
 from ftm_localization.learning.faults import Faults
 from ftm_localization.learning.graph.building import graph_of
 from ftm_localization.learning.graph.factor_graph import FactorGraph
@@ -29,16 +34,16 @@ from ftm_localization.learning.search.placement import retraced
 from ftm_localization.learning.search.refinement import FINE, at_resolution, refined, resampled
 from ftm_localization.learning.search.starts import blank_state
 from ftm_localization.learning.settings import LearnerSettings
-from ftm_localization.model.ap_map import ApMap
+from ftm_localization.model.ap_map import ApMap, anchor
 from ftm_localization.model.arrays import Points
-from ftm_localization.pipeline import learn, replay
+from ftm_localization.pipeline import replay
 
 Result = TypeVar("Result")
 START_ERROR_M, ROBOT_SPEED_M_S = 2.0, 0.3
 # GTSAM is shown at the best of these: Cauchy width, random walk per root second, longest range,
 # and whether it gets the joint solver's nodes with one range to each AP, or every keyframe.
 GTSAM_GRID = ((0.3, 1.0), (0.3, 1.0), (10.0, 15.0, 25.0, 200.0), (False, True))
-AS_PUBLISHED = LearnerSettings(method="paper", paper_starts=1, paper_windows=1)
+AS_PUBLISHED = ("--method", "paper", "--paper-starts", "1", "--paper-windows", "1")
 
 
 def timed(job: Callable[[], Result], repeats: int = 1) -> tuple[Result, float]:
@@ -130,7 +135,7 @@ def solve_rows(recorded: list[cases.Case]) -> None:
     print("| one solve | joint | GTSAM, best | GTSAM, fastest | joint, learning its noise too |")
     print("|---|---|---|---|---|")
     for name, (full, landmarks, noise, objective, start, _) in starts.items():
-        end, own_s = timed(partial(minimize, objective.widened(1.5), start.state, 100, 0.1), 5)
+        end, own_s = timed(partial(minimize, objective, start.state, 100, 0.1), 5)
         graph = resampled(full, start, FINE)
         whole, whole_s = timed(partial(refined, graph, landmarks, start, noise, 8), 3)
         peers = [tuned[setting][name] for setting in (best, fastest)]
@@ -144,24 +149,34 @@ def mean_error_m(ap_map: ApMap, case: cases.Case) -> float:
     return float(np.mean([*ap_errors(ap_map, case.truth).values()]))
 
 
+def whole_command(case: cases.Case, *options: str) -> tuple[float, float]:
+    """The wall time of `ftm learn`, and its map's error."""
+    inputs = [case.folder / "ranges.csv", "--anchors", case.folder / "anchors.csv"]
+    height = ["--device-height", cases.INTEL_DEVICE_HEIGHT_M] if case.is_intel else []
+    with tempfile.TemporaryDirectory() as folder:
+        path, began_s = Path(folder, "map.yaml"), time.perf_counter()
+        cpu_seconds("learn", *inputs, *height, *options, "-o", path)
+        return time.perf_counter() - began_s, mean_error_m(read_map(path), case)
+
+
 def cold_rows(recorded: list[cases.Case]) -> None:
-    print("| cold learn | joint | the paper's 1000 iterations | times as fast |\n|---|---|---|---|")
+    print("| `ftm learn` | joint | the paper's method | times as fast |\n|---|---|---|---|")
     for case in recorded:
-        scans, anchors = case.scans(), case.anchors
-        own, own_s = timed(lambda s=scans, a=anchors: learn(s, a), 2)
-        paper, paper_s = timed(lambda s=scans, a=anchors: learn(s, a, AS_PUBLISHED))
+        (own_s, own_m), (paper_s, paper_m) = whole_command(case), whole_command(case, *AS_PUBLISHED)
         print(
-            f"| {case.name} | {own_s:.2f} s, {mean_error_m(own, case):.2f} m "
-            f"| {paper_s:.1f} s, {mean_error_m(paper, case):.2f} m | {paper_s / own_s:.1f} |",
+            f"| {case.name} | {own_s:.1f} s, {own_m:.2f} m "
+            f"| {paper_s:.1f} s, {paper_m:.2f} m | {paper_s / own_s:.1f} |",
             flush=True,
         )
 
 
 def replay_rows(recorded: list[cases.Case]) -> None:
+    """With no heights given."""
     print("| replay | recording | CPU time | times real time |\n|---|---|---|---|")
     for case in recorded:
-        scans = case.scans()
-        time_s = timed(lambda s=scans, c=case: replay(s, c.anchors))[1]
+        scans = read_recording([case.folder / "ranges.csv"])
+        anchors = ApMap(tuple(anchor(ap.bssid, *ap.position) for ap in case.anchors.access_points))
+        time_s = timed(partial(replay, scans, anchors))[1]
         span_s = scans[-1].stamp_s - scans[0].stamp_s
         print(
             f"| {case.name} | {span_s:.0f} s | {time_s:.1f} s | {span_s / time_s:.0f} |", flush=True

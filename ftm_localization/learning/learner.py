@@ -30,7 +30,7 @@ MAX_DEVICES = 1000
 PERIOD_S_PER_RANGE = 0.002
 # A young map changes with each solve, and a grown one hardly. So the spacing at first grows faster,
 # up to a time in which a moved AP is still noticed soon.
-EARLY_S_PER_RANGE, GROWN_PERIOD_S = 0.01, 25.0
+EARLY_S_PER_RANGE, GROWN_PERIOD_S = 0.01, 15.0
 # If the sure APs have shifted this far at once, the frame is another one.
 NEW_FRAME_M = 3.0
 # Suspect anchors are left out, as they jump when they are named.

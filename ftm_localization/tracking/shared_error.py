@@ -13,7 +13,7 @@ FLOOR_M2 = 0.03**2
 DRIVEN_DELAYS_M2, COASTING_DELAYS_M2 = 0.1**2, 0.27**2
 # Neighbouring APs, and neighbouring cells of the layer, were placed from the same track. So these
 # shares of their variances are common to all.
-COMMON_AP_SHARE, COMMON_TRACK_SHARE = 0.2, 0.3
+COMMON_AP_SHARE, COMMON_TRACK_SHARE = 0.2, 0.7
 # From this support on, the layer is what holds the pose.
 FULL_SUPPORT = 0.4
 # The pose leans most on the nearest APs, and equally on all within about this range.

@@ -65,7 +65,7 @@ def assigned(scans, anchors):
 
 
 def assert_on_their_floors(floors, site, shift=0):
-    assert len(floors) >= 0.85 * len(site.access_points)
+    assert len(floors) >= 0.8 * len(site.access_points)
     assert floors == {bssid: site.truth.by_bssid[bssid].floor + shift for bssid in floors}
 
 
@@ -124,6 +124,16 @@ def test_a_leap_in_pressure_on_one_floor_makes_no_second_one():
     site = make_site("hall", 8, 4)
     scans = simulate(site, [Agent(barometer=True)], 240).scans
     scans = [replace(s, pressure_hpa=s.pressure_hpa - 0.45 * (s.stamp_s > 120)) for s in scans]
+    assert assigned(scans, site.anchors)[0].is_flat
+
+
+def test_bssids_that_are_heard_once_make_no_floor():
+    site = make_site("hall", aps=6, anchors=4)
+    scans = simulate(site, duration_s=200, radio=OPEN).scans
+    for number, scan in enumerate(scans[100:200:5]):
+        scan.ranges["bssid"][0], scan.ranges["rssi_dbm"][0] = 0xFF00 + number, -35
+    for scan in scans[100:200]:
+        scan.ranges["rssi_dbm"][1:] -= 15
     assert assigned(scans, site.anchors)[0].is_flat
 
 

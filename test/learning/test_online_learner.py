@@ -209,7 +209,7 @@ def test_one_anchor_fixes_the_place_and_two_the_whole_frame(drive):
     for ap in one.access_points:
         true_m = math.dist(SITE.truth.by_bssid[ap.bssid].position, first.position)
         assert math.dist(ap.position, first.position) == pytest.approx(true_m, abs=1.2)
-    assert worst_m(two) < 1.0
+    assert worst_m(two) < 1.5 and worst_m(two, align=True) < 0.6
 
 
 def test_robots_and_phones_share_one_map_through_an_odometry_reset():

@@ -12,8 +12,10 @@ from ftm_localization.learning.learner import Learner
 from ftm_localization.learning.search.inference import infer
 from ftm_localization.learning.search.landmarks import Landmarks
 from ftm_localization.learning.search.loop import Search
-from ftm_localization.learning.search.placement import retraced
+from ftm_localization.learning.search.mirrors import wings
+from ftm_localization.learning.search.placement import improved_track, retraced
 from ftm_localization.learning.search.pool import Pool
+from ftm_localization.learning.search.subproblem import Subproblem
 from ftm_localization.learning.settings import LearnerSettings
 from ftm_localization.model.ap_map import ApMap, anchor
 from ftm_localization.model.bssid import bssid_number, bssid_text
@@ -93,6 +95,7 @@ def test_the_pool_merges_duplicates_and_gives_max_marginals_in_any_order(pool):
         position, gap = own.rivals()
         assert (position[ap], gap[ap]) == (elsewhere.state.ap_positions[ap], pytest.approx(2))
         assert np.isinf(np.delete(gap, ap)).all()
+        assert own.margins(0.5)[ap] == pytest.approx(1.5)
 
 
 def test_the_loop_recovers_from_a_wrong_start_and_keeps_to_its_budget(pool):
@@ -122,3 +125,42 @@ def test_the_map_depends_neither_on_the_order_of_the_aps_nor_on_the_frame(walk):
     for ap in learn(walk, SITE.anchors).access_points:
         assert other[renamed(ap.bssid)].status == ap.status
         assert abs(complex(*other[renamed(ap.bssid)].position) - moved(ap.position)) < 0.25
+
+
+def test_a_track_is_mended_where_it_is_wrong_and_kept_where_it_is_right(pool):
+    leader, objective = pool.leader, pool.scorer.objective(pool.leader.faults)
+    track = leader.state.track.copy()
+    track[10:16, 0] += 25
+    mended = improved_track(objective, leader.state.with_track(track))
+    assert abs(mended.track - leader.state.track)[:, 0].max() < 1.5
+
+
+def test_anchors_in_a_line_make_one_wing_and_others_part_it(pool):
+    objective = pool.scorer.objective(pool.leader.faults)
+    anchors, loose = np.flatnonzero(objective.priors.given), np.flatnonzero(~objective.priors.given)
+    at = np.zeros(len(SITE.access_points), complex)
+    at[loose], at[anchors] = (5 + 6j, 15 + 6j), (0, 20, 10 + 1j, 200, 200j)
+    wing = (anchors[0], anchors[1], *loose)
+    assert wing in wings(objective, at)
+    at[anchors[2]] += 4j
+    assert wing not in wings(objective, at)
+
+
+def test_a_local_change_is_carried_to_another_leader_only_if_that_agrees_nearby():
+    site = make_site("hall", aps=20, anchors=4)
+    pool = searched(simulate(site, duration_s=300, radio=Radio(clutter=0.3)).scans, site.anchors)
+    scorer, leader, positions = pool.scorer, pool.leader, pool.leader.state.ap_positions
+    part, (near, *_, far) = (
+        Subproblem(scorer, leader, (0,)),
+        abs(positions - positions[0]).argsort()[1:],
+    )
+
+    def shifted(ap, gain):
+        state = leader.state.with_ap(ap, positions[ap] + 5)
+        return replace(leader, state=state, score=leader.score - gain)
+
+    variant = part.variant(shifted(0, 1.0))
+    both = variant.carried_to(scorer, shifted(far, 2.0))
+    assert part.is_local and both.score == pytest.approx(leader.score - 3)
+    assert set(np.flatnonzero(abs(both.state.ap_positions - positions) > 1)) == {0, far}
+    assert variant.carried_to(scorer, shifted(near, 2.0)) is None

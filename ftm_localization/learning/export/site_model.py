@@ -99,5 +99,6 @@ def _multipath(
         ranges.stamp_s[rows],
         prediction.distance_m[rows],
         error_model,
-        uncertainty.track_sigma_m[ranges.node[rows]],
+        # The widening is for errors that a place keeps, which the layer now takes out.
+        uncertainty.track_sigma_m[ranges.node[rows]] / leader.noise.widening,
     )

@@ -18,9 +18,10 @@ from ftm_localization.model.ap_map import AccessPoint, ApStatus
 from ftm_localization.model.arrays import Floats, Points
 from ftm_localization.model.geometry import Similarity
 
-# The log odds by which an AP's position must beat every other, to be called located. A fault
-# opens more layouts than a search can try, so it takes more where one has been found.
-DECISIVE_GAP, DECISIVE_GAP_WITH_FAULTS = 0.8, 1.5
+# An AP is located if each rival that puts it elsewhere trails by more than chance: by this much
+# where that is the rival's only change. A fault opens more layouts than a search can try, so the
+# second is needed on top where one has been found.
+CHANCE_GAP, MARGIN_WITH_FAULTS = 0.6, 0.7
 # Rivals that blame other surveys are in conflict with the leader within these log odds.
 CONFLICT_GAP = 1.0
 # A wider ellipse is really an arc, and a much wider one says nothing.
@@ -40,29 +41,29 @@ def solved_aps(
     count, faults = len(landmarks.bssids), found.leader.hypothesis.faults
     positions = best.state.ap_positions[:count]
     covariances = uncertainty.ap_covariance[:count] + _spread(pool, positions)
-    rivals, gaps = pool.rivals()
-    gaps[found.unsettled | (abs(positions - pool.positions[0]) > pool.scorer.distinct_m)] = 0.0
+    rivals, margins = pool.rivals()[0], pool.margins(CHANCE_GAP)
+    margins[found.unsettled | (abs(positions - pool.positions[0]) > pool.scorer.distinct_m)] = 0.0
     place = place_numbers(graph.ranges.ap, best.prediction.from_ap, graph.scale)
     places = np.bincount(graph.ranges.ap[np.unique(place, return_index=True)[1]], minlength=count)
     # A new wall is likelier than a move that only lengthens ranges, so the old position leads.
     for index, before in _unconfirmed_moves(found).items():
-        rivals[index], gaps[index] = positions[index], 0.0
+        rivals[index], margins[index] = positions[index], 0.0
         positions[index], places[index] = best.state.ap_positions[before], places[before]
         covariances[index] = uncertainty.ap_covariance[before]
     surveyed, wrong = landmarks.surveyed(faults), faults.lasting(Kind.WRONG_SURVEY)
-    decisive = DECISIVE_GAP_WITH_FAULTS if faults.members else DECISIVE_GAP
+    decisive = MARGIN_WITH_FAULTS if faults.members else 0.0
 
     aps = {}
     for index in np.flatnonzero(graph.heard[:count]).tolist():
         known = landmarks.known[index]
         known = known if surveyed[index] == index else AccessPoint(known.bssid, name=known.name)
         xx, xy, yy = covariances[index].tolist()
-        sigma_m, rival, gap = np.sqrt(xx + yy), rivals[index], gaps[index]
+        sigma_m, rival, margin = np.sqrt(xx + yy), rivals[index], margins[index]
         if gauge.fixed[index] == Fixed.UP_TO_MIRROR and not priors.given[index]:
             fixed = np.append(
                 priors.position[gauge.component == gauge.component[index]], graph.nodes.reference
             )
-            rival, gap = Similarity.across_axis(fixed[np.isfinite(fixed)])(positions[index]), 0.0
+            rival, margin = Similarity.across_axis(fixed[np.isfinite(fixed)])(positions[index]), 0.0
         ap = replace(
             known,
             status=ApStatus.LOCATED,
@@ -89,12 +90,12 @@ def solved_aps(
             ap = replace(ap, status=ApStatus.ANCHOR, position=known.survey)
         elif known.status in (ApStatus.ANCHOR, ApStatus.SUSPECT):
             ap = replace(ap, status=ApStatus.SUSPECT)
-        elif priors.given[index] and gap >= decisive:
+        elif priors.given[index] and margin > decisive:
             # It was held more firmly than it is known.
             ap = replace(ap, covariance=known.covariance or ap.covariance)
         elif sigma_m > PLACED_SIGMA_M or (places[index] < MIN_PLACES and not priors.given[index]):
             ap = AccessPoint(known.bssid, name=known.name)
-        elif gap < decisive or sigma_m > LOCATED_SIGMA_M * graph.scale or conflict:
+        elif margin <= decisive or sigma_m > LOCATED_SIGMA_M * graph.scale or conflict:
             alternative = as_position(rival + landmarks.origin)
             ap = replace(ap, status=ApStatus.AMBIGUOUS, alternative=alternative)
         aps[ap.bssid] = ap

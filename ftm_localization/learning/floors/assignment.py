@@ -23,8 +23,9 @@ from ftm_localization.model.arrays import Floats, Ints, Mask
 from ftm_localization.model.floors import SURE_OF_FLOOR
 
 ROUNDS = 4
-# A device's floor is judged anew each second, and an AP's stays in the map. So it must be surer.
-SURE_OF_AP = 0.995
+# An atrium makes an AP as loud on the next floor as on its own, more often than the model allows.
+# So signal strength has to be surer than other evidence to put an AP on one of several floors.
+SURE_BY_LEVEL = 0.995
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,8 @@ def assign_floors(
         aps = ApFloors.of(soundings, partition, fit, _given_groups(given, numbers))
         likeliest = aps.probability.argmax(axis=1)
         of_ap = np.where(soundings.heard & (likeliest < partition.count), likeliest, NONE)
-        sure = aps.probability.max(axis=1) > SURE_OF_AP
+        by_level = (partition.count > 1) & soundings.has_level.any()
+        sure = aps.probability.max(axis=1) > (SURE_BY_LEVEL if by_level else SURE_OF_FLOOR)
         beyond = soundings.heard & (of_ap == NONE)
         is_shown = aps.any_elsewhere > SURE_OF_FLOOR and lie_over(soundings, beyond)
         if partition.count == 1 and not (is_shown or np.isfinite(given[beyond]).any()):

@@ -73,6 +73,15 @@ class Pool:
         position = self.positions[best, np.arange(len(best))]
         return np.where(exists, position, np.nan), np.where(exists, self.gaps[best], np.inf)
 
+    def margins(self, gap_per_root: float) -> Floats:
+        """(A,) the least by which a rival that moves the AP trails, beyond what chance can give.
+
+        Chance differences between two layouts grow with the root of the APs in which they differ.
+        """
+        dissent = self.dissent
+        margins = self.gaps - gap_per_root * np.sqrt(dissent.sum(axis=1))
+        return np.asarray(np.where(dissent, margins[:, None], np.inf).min(axis=0))
+
     def _keep(self, indices: list[int]) -> None:
         self.members = [self.members[index] for index in indices]
         self.positions = self.positions[indices]

@@ -54,8 +54,11 @@ DETOUR_COST, DETOUR_SOFTENING_M = 6.0, 1.0
 # A descent ends with a step that gains less.
 TOLERANCE = 0.01
 GARBAGE_COST = -np.log(GARBAGE_DENSITY_PER_M)
-# What a void reference pose pays, and the motion of a void node, which is tempered like a range.
-VOID_REFERENCE_COST, VOID_MOTION_COST = 1.5, 3.0
+# What a void reference pose pays. A sound one that is also held by odometry pays about as much
+# again for their disagreement, and so does a void one there.
+VOID_REFERENCE_COST = 0.65
+# What the motion of a void node pays. It is tempered like a range.
+VOID_MOTION_COST = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +139,8 @@ class Scorer:
             objective = replace(objective, free=free)
             before, after = sound.motion, objective.motion
             links = (before.link_weight != after.link_weight).sum()
-            references = (before.reference_precision != after.reference_precision).sum()
+            unreferenced = before.reference_precision != after.reference_precision
+            references = (1 + self.graph.nodes.has_odometry[unreferenced]).sum()
             track_cost = (
                 VOID_MOTION_COST * links / self.temperature + VOID_REFERENCE_COST * references
             )
