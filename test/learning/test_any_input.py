@@ -49,7 +49,7 @@ def test_the_noise_of_poor_odometry_is_learned(drive):
     rng, slip = np.random.default_rng(0), np.zeros(2)
 
     def slipping(ranges):
-        slip[:] += rng.normal(0, 0.25, 2)
+        slip[:] += rng.normal(0, 0.15, 2)
         ranges["odom_x"] += slip[0]
         ranges["odom_y"] += slip[1]
 

@@ -33,11 +33,10 @@ def with_motion_noise(
         np.bincount(graph.nodes.device, each, graph.device_count) > 0
         for each in (graph.odometer_m, np.isfinite(graph.nodes.reference))
     )
-    if not (odometry.any() or referenced.any()):
-        return noise
-    best = _costs(objective_for(noise), state, noise)
     for column, devices in ((ROTATION, odometry), (TRANSLATION, odometry), (REFERENCE, referenced)):
-        undecided = devices.copy()
+        if not devices.any():
+            continue
+        undecided, best = devices.copy(), _costs(objective_for(noise), state, noise, column)
         for factor in (STEP, 1 / STEP):
             walking = undecided.copy()
             for _ in range(MAX_STEPS):
@@ -48,7 +47,7 @@ def with_motion_noise(
                     MIN_SCALES[column], MAX_SCALES[column]
                 )
                 trial = replace(noise, motion_scale=scale)
-                costs = _costs(objective_for(trial), state, trial)
+                costs = _costs(objective_for(trial), state, trial, column)
                 walking &= costs < best
                 undecided &= ~walking
                 best = np.where(walking, costs, best)
@@ -57,8 +56,11 @@ def with_motion_noise(
     return noise
 
 
-def _costs(objective: Objective, state: State, noise: Noise) -> Floats:
+def _costs(objective: Objective, state: State, noise: Noise, column: int) -> Floats:
     """(D,) minus the log posterior of each device's noise, up to a constant."""
+    if column == TRANSLATION:
+        # Slip shows from one place to the next, where the errors that places share cancel.
+        objective = replace(objective, weight=objective.weight * noise.temperature)
     best = minimize(objective.freeing(0, 0), state, 6)
     graph, motion = objective.graph, objective.motion
     # Wider noise is charged for by how much more the ranges and references then narrow the track.

@@ -35,8 +35,8 @@ MOMENT_COST = 1.0
 EXCHANGE_REBATE = 1.0
 # Two swapped rows are one mistake, and add no unknown.
 SWAP_COST = 3.5
-# Online, every solve is one more chance of a false alarm, so a new fault costs this share more.
-REPEATED_LOOK_FACTOR = 1.0
+# Online, every solve is one more chance of a false alarm, so a new fault costs this much more.
+REPEATED_LOOK_COSTS = {Kind.WRONG_SURVEY: 3.0, Kind.MOVE: 0.7}
 # Hardly anyone surveys a hotspot.
 CARRIED_ANCHOR_COST = 8.0
 # After two wrong surveys, more are little surprise: they have a common cause.
@@ -146,9 +146,9 @@ class Scorer:
             )
             constant = self._void_cost(faults) + track_cost + prior_cost(faults, landmarks)
             if self.blamed is not None:
-                for kind in (Kind.WRONG_SURVEY, Kind.MOVE):
+                for kind, cost in REPEATED_LOOK_COSTS.items():
                     new = faults.lasting(kind) - self.blamed.lasting(kind)
-                    constant += REPEATED_LOOK_FACTOR * FAULT_COSTS[kind] * len(new)
+                    constant += cost * len(new)
             self._objectives[faults] = objective, float(constant)
         return self._objectives[faults]
 
