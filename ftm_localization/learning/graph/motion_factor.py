@@ -14,7 +14,8 @@ from ftm_localization.learning.graph.priors import GAUSSIAN, student
 from ftm_localization.learning.graph.state import NODE_SIZE
 from ftm_localization.model.arrays import Floats, Mask, Points
 
-# A walker's velocity changes by about its own size in this time.
+# A walker's velocity changes by about its own size in this time. In a small site the turns are
+# tighter, and the keyframes follow them less well, so the site's scale shortens it twice over.
 MANOEUVRE_S = 4.0
 SPEED_SPAN_S = 5.0
 MIN_SPEED_M_S, MAX_SPEED_M_S = 0.15, 4.0
@@ -83,7 +84,7 @@ class Motion:
         gap_s = np.maximum(np.abs(np.diff(nodes.stamp_s)), 0.05)
         speed_m_s = speed_m_s.clip(MIN_SPEED_M_S * graph.scale, MAX_SPEED_M_S)
         walking_m2_s2 = (
-            np.maximum(speed_m_s[1:], speed_m_s[:-1]) ** 2 * gap_s / (MANOEUVRE_S * graph.scale)
+            np.maximum(speed_m_s[1:], speed_m_s[:-1]) ** 2 * gap_s / (MANOEUVRE_S * graph.scale**2)
         )
         slip_m2, turning_rad2 = noise.odometry.step_variances(abs(step), np.diff(nodes.turned_rad))
         learned = noise.motion_scale[nodes.device].T ** 2

@@ -37,8 +37,9 @@ DOUBT_AT_LIMIT = 0.5
 HALVING_DOUBT = 10.0
 # A track takes up much of the error that a place's ranges share, so residuals are narrower than
 # errors. Under noise as narrow as they are, a fit would chase chance agreements. So the noise is
-# widened by this much for each unit of correlation, and on coarse nodes by the second factor.
-WIDENING_PER_CORRELATION, COARSE_WIDENING = 1.0, 2.2
+# widened by its correlation, and on coarse nodes as if by this one. A small site has few walls to
+# make such errors, so the widening shrinks with the site's scale.
+COARSE_CORRELATION = 1.2
 FIT_STEPS = 3
 BANDS_M = ErrorModel().distance_m
 # BSSIDs this close together are one physical AP.
@@ -63,7 +64,7 @@ class Noise:
     smooth_m: Floats  # (D,) the scatter of the device's smooth ranges
     odometry: OdometrySettings
     motion_scale: Floats  # (D, 3) factors on the deviations of odometry and reference poses
-    widening: float = 1 + WIDENING_PER_CORRELATION * places.ASSUMED_CORRELATION
+    widening: float
     offset_scale: float = 1.0  # a factor on the deviation of the APs' offsets
 
     @classmethod
@@ -77,6 +78,7 @@ class Noise:
             smooth_m,
             odometry,
             np.tile(ASSUMED_MOTION_SCALE, (graph.device_count, 1)),
+            _widening(places.ASSUMED_CORRELATION, graph.scale),
         )
 
     @property
@@ -88,7 +90,10 @@ class Noise:
         """With the office's errors. Those learned under one layout would favour it over others."""
         device_scale = _scale_of(self.smooth_m, scale)
         return dataclasses.replace(
-            self, errors=_office_errors(scale), device_scale=device_scale, widening=COARSE_WIDENING
+            self,
+            errors=_office_errors(scale),
+            device_scale=device_scale,
+            widening=_widening(COARSE_CORRELATION, scale),
         )
 
     def extended(self, assumed: Noise) -> Noise:
@@ -149,7 +154,7 @@ class Noise:
             self,
             errors=errors,
             correlation=correlation,
-            widening=1 + WIDENING_PER_CORRELATION * float(correlation.mean()),
+            widening=_widening(float(correlation.mean()), graph.scale),
             reach_m=_reach_m(graph, state, weight),
             device_scale=scale,
             smooth_m=_smooth_scatter(graph, weight),
@@ -159,6 +164,10 @@ class Noise:
         ratio = ranges.scatter_m / self.smooth_m[ranges.device]
         growth = (_length_m(ranges, state) / self.reach_m + RANGE_SOFTENING) / (1 + RANGE_SOFTENING)
         return np.asarray(np.where(np.isnan(ratio), UNKNOWN_ROUGHNESS, ratio) * growth**RANGE_POWER)
+
+
+def _widening(correlation: float, scale: float) -> float:
+    return 1 + correlation * scale
 
 
 def _office_errors(scale: float) -> ErrorModel:
