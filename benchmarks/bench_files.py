@@ -118,9 +118,10 @@ def main() -> None:
     parser.add_argument("--ranges", type=int, default=1_000_000, help="in the large recording")
     large = parser.parse_args().ranges
     print("| what | input | CPU time | beside |\n|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as folder:
-        for count in (large // 100, large):
+    for count in (large // 100, large):
+        with tempfile.TemporaryDirectory() as folder:
             time_recordings(Path(folder), count)
+    with tempfile.TemporaryDirectory() as folder:
         for aps in (10, 300, 2000):
             time_maps(Path(folder, "map.yaml"), aps)
 
