@@ -92,7 +92,7 @@ def test_the_pool_merges_duplicates_and_gives_max_marginals_in_any_order(pool):
         for member in rest:
             own.add(member)
         assert own.members == [leader, members[2]]
-        position, gap = own.rivals()
+        position, gap = own.rivals(), own.margins(0.0)
         assert (position[ap], gap[ap]) == (elsewhere.state.ap_positions[ap], pytest.approx(2))
         assert np.isinf(np.delete(gap, ap)).all()
         assert own.margins(0.5)[ap] == pytest.approx(1.5)

@@ -41,7 +41,7 @@ def solved_aps(
     count, faults = len(landmarks.bssids), found.leader.hypothesis.faults
     positions = best.state.ap_positions[:count]
     covariances = uncertainty.ap_covariance[:count] + _spread(pool, positions)
-    rivals, margins = pool.rivals()[0], pool.margins(CHANCE_GAP)
+    rivals, margins = pool.rivals(), pool.margins(CHANCE_GAP)
     margins[found.unsettled | (abs(positions - pool.positions[0]) > pool.scorer.distinct_m)] = 0.0
     place = place_numbers(graph.ranges.ap, best.prediction.from_ap, graph.scale)
     places = np.bincount(graph.ranges.ap[np.unique(place, return_index=True)[1]], minlength=count)

@@ -66,12 +66,12 @@ class Pool:
         self.members = [replace(m, state=m.state.transformed(transform)) for m in self.members]
         self.positions = transform(self.positions)
 
-    def rivals(self) -> tuple[Points, Floats]:
-        """Each AP's max-marginal: its best other position, or NaN, and by how much that trails."""
+    def rivals(self) -> Points:
+        """(A,) each AP's best other position, or NaN."""
         dissent = self.dissent
         best, exists = dissent.argmax(axis=0), dissent.any(axis=0)
         position = self.positions[best, np.arange(len(best))]
-        return np.where(exists, position, np.nan), np.where(exists, self.gaps[best], np.inf)
+        return np.where(exists, position, np.nan)
 
     def margins(self, gap_per_root: float) -> Floats:
         """(A,) the least by which a rival that moves the AP trails, beyond what chance can give.
