@@ -179,7 +179,7 @@ def test_elimination_by_chunks_gives_the_dense_solution(chunk_nodes, monkeypatch
     free = np.random.default_rng(0).random(len(at.state.shared)) < 0.8
     at = Evaluation(dataclasses.replace(at.objective, free=free), at.state)
     rows, chain, size = dense_rows(at, at.rows()), at.motion.chain(), 2 * at.state.track.size
-    _, curvature, pull = at.objective.priors.terms.at(at.state)
+    _, curvature, pull = at.objective.prior_terms.at(at.state)
     jacobian, residual = rows[:, :-1], rows[:, -1]
     matrix = jacobian.T @ jacobian + 0.01 * np.eye(size + len(free))
     matrix[:size, :size] += dense_band(chain.band)

@@ -12,7 +12,7 @@ from ftm_localization.learning.graph.factor_graph import FactorGraph
 from ftm_localization.learning.graph.motion_factor import Motion, MotionFit
 from ftm_localization.learning.graph.noise import Noise
 from ftm_localization.learning.graph.normal_equations import NormalEquations
-from ftm_localization.learning.graph.priors import Priors
+from ftm_localization.learning.graph.priors import Priors, PriorTerms
 from ftm_localization.learning.graph.range_factor import MixtureFit, Prediction, range_factors
 from ftm_localization.learning.graph.scale_factor import ScaleFit, scale_factors
 from ftm_localization.learning.graph.sparsity import Factors, Sparsity
@@ -69,6 +69,10 @@ class Objective:
     def size(self) -> float:
         """How many tours of an office its ranges are worth, and at least one."""
         return max(1.0, float(self.weight.sum()) / OFFICE_WEIGHT)
+
+    @cached_property
+    def prior_terms(self) -> PriorTerms:
+        return self.priors.terms(self.graph.heard)
 
     @property
     def factors(self) -> list[Factors]:
@@ -132,7 +136,7 @@ class Evaluation:
         self.prediction = Prediction(objective.graph, state)
         self.fit = MixtureFit.of(objective.mixture, self.prediction.error_m)
         self.motion = MotionFit(objective.motion, state.track)
-        prior_cost, *self._prior = objective.priors.terms.at(state)
+        prior_cost, *self._prior = objective.prior_terms.at(state)
         self.cost = float(objective.weight @ self.fit.cost + self.motion.costs.sum() + prior_cost)
         self._scale = ScaleFit(objective.graph, state) if len(objective.graph.driven) else None
         self.cost += self._scale.cost if self._scale else 0.0

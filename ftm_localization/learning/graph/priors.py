@@ -63,13 +63,14 @@ class Priors:
     def without(self, aps: Mask) -> Priors:
         return dataclasses.replace(self, position=np.where(aps, np.nan, self.position))
 
-    @cached_property
-    def terms(self) -> PriorTerms:
+    def terms(self, heard: Mask) -> PriorTerms:
+        """An AP that is not heard is no part of a state, so it costs nothing wherever it is."""
         count, given, device_count = len(self.position), self.given, self.device_count
         mean, sigma = np.zeros((2, count, AP_SIZE))
         mean[given, :OFFSET], mean[:, Z] = self.position[given, None].view(float), self.z_m
         sigma[:, :OFFSET] = np.where(given, self.position_sigma_m, ANYWHERE_M)[:, None]
         sigma[:, OFFSET], sigma[:, Z] = self.offset_sigma_m, self.z_sigma_m
+        sigma[~heard] = np.inf
         devices = len(DEVICE_FREEDOM) * np.arange(device_count)[:, None] + DEVICE_GROUP
         ap_freedom = np.tile([GAUSSIAN, GAUSSIAN, *AP_FREEDOM], count)
         return PriorTerms(

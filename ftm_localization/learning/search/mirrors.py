@@ -23,6 +23,8 @@ from ftm_localization.learning.search.score import Scorer
 from ftm_localization.model.arrays import Floats, Mask, Points
 from ftm_localization.model.geometry import Similarity, dragged, off_axis_m
 
+# How many neighbouring APs are mirrored together.
+GROUP_SIZES = (1, 2, 3, 5, 8, 13)
 # An AP whose shortest range is this far from a close pass may add that much to every range.
 ODD_PASS_M = 6.0
 # A fold's crease can lie some way beyond its two anchors, so it takes in the APs up to each of
@@ -90,13 +92,7 @@ def mirror_images(scorer: Scorer, parent: Hypothesis, *aps: int) -> Iterator[Hyp
     graph, at = objective.graph, state.ap_positions
     group = np.isin(range(len(at)), aps)
     nodes = group[graph.nearest_ap]
-    if _guided(graph, nodes):
-        return
-    if (
-        len(aps) > 1
-        and nodes.any()
-        and _breadth_m(state.track[nodes, 0]) > CORRIDOR_M * graph.scale
-    ):
+    if _guided(graph, nodes) or (len(aps) > 1 and _is_broad(graph, state, nodes)):
         return
     moving = group & ~objective.priors.given
     inside = moving[graph.ranges.ap]
@@ -107,16 +103,21 @@ def mirror_images(scorer: Scorer, parent: Hypothesis, *aps: int) -> Iterator[Hyp
             yield parent.with_state(_mirrored(state, mirror, moving, nodes))
 
 
-def other_side(scorer: Scorer, parent: Hypothesis, *aps: int) -> Iterator[Hypothesis]:
-    """The APs mirrored in their track, anchors too, and then all dragged back onto the surveys."""
+def other_side(
+    scorer: Scorer, parent: Hypothesis, anchor: int, *reach: int
+) -> Iterator[Hypothesis]:
+    """The corridor passes the anchor on its other side, and twists back some APs further on."""
     objective, state = scorer.objective(parent.faults), parent.state
     graph, at = objective.graph, state.ap_positions
-    group, given = np.isin(range(len(at)), aps), objective.priors.given & graph.heard
-    rows = group[graph.ranges.ap]
-    if rows.any() and given.any():
-        closeness = _closeness(scorer, objective, state)[rows]
-        mirror = Similarity.across_axis(graph.antenna(state.track)[rows], closeness)
-        flipped = state.with_ap_positions(np.where(group, mirror(at), at))
+    closeness, antenna = _closeness(scorer, objective, state), graph.antenna(state.track)
+    nearest = sorted((anchor, *reach), key=lambda ap: abs(at[ap] - at[anchor]))
+    for size in GROUP_SIZES:
+        group = np.isin(range(len(at)), nearest[:size])
+        rows, nodes = group[graph.ranges.ap], group[graph.nearest_ap]
+        if size > len(reach) or not rows.any() or (size > 1 and _is_broad(graph, state, nodes)):
+            return
+        mirror = Similarity.across_axis(antenna[rows], closeness[rows])
+        flipped = _mirrored(state, mirror, group, nodes & ~graph.nodes.guided)
         yield parent.with_state(onto_anchors(flipped, objective))
 
 
@@ -181,5 +182,6 @@ def _guided(graph: FactorGraph, nodes: Mask) -> bool:
     return bool(2 * graph.nodes.guided[nodes].sum() > nodes.sum())
 
 
-def _breadth_m(points: Points) -> float:
-    return float(np.sqrt(np.mean(off_axis_m(points) ** 2)))
+def _is_broad(graph: FactorGraph, state: State, nodes: Mask) -> bool:
+    points = state.track[nodes, 0]
+    return bool(nodes.any() and np.mean(off_axis_m(points) ** 2) > (CORRIDOR_M * graph.scale) ** 2)

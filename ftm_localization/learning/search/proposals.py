@@ -11,11 +11,11 @@ import numpy as np
 from ftm_localization.learning.faults import ABOUT_APS, Kind
 from ftm_localization.learning.search import ap_faults, device_faults, mirrors, restarts
 from ftm_localization.learning.search.hypothesis import Hypothesis
+from ftm_localization.learning.search.mirrors import GROUP_SIZES
 from ftm_localization.learning.search.score import Scorer
 from ftm_localization.learning.search.subproblem import NEIGHBOURHOOD
 from ftm_localization.model.arrays import Floats, Ints, Mask
 
-GROUP_SIZES, ANCHOR_GROUP_SIZES = (1, 2, 3, 5, 8, 13), (1, 2, 4)
 # Large groups overlap widely. One is tried only if this share of it is new at its size.
 SMALL_GROUP, NEW_SHARE = 5, 0.4
 # A group with more anchors cannot swing.
@@ -79,9 +79,11 @@ def layout_proposals(scorer: Scorer, parent: Hypothesis, aps: Mask) -> Iterator[
     for ap in np.flatnonzero(aps & objective.graph.heard).tolist():
         near = neighbours(scorer, parent, ap)
         yield Proposal(mirrors.other_position, Subject.LAYOUT, (ap,))
-        for size in ANCHOR_GROUP_SIZES if objective.priors.given[ap] else ():
-            group = tuple(sorted(near[:size].tolist()))
-            yield Proposal(mirrors.other_side, Subject.LAYOUT, group, slack=BENT_SLACK)
+        if objective.priors.given[ap]:
+            # The corridor has to bend as far as the next anchors.
+            reach = near[np.cumsum(objective.priors.given[near]) <= HINGE_ANCHORS]
+            others = sorted(set(reach.tolist()) - {ap})
+            yield Proposal(mirrors.other_side, Subject.LAYOUT, (ap, *others), slack=BENT_SLACK)
         for size, done in zip(GROUP_SIZES, covered):
             is_new = size <= SMALL_GROUP or (~done[near[:size]]).mean() >= NEW_SHARE
             is_loose = objective.priors.given[near[:size]].sum() <= HINGE_ANCHORS

@@ -80,9 +80,8 @@ def frozen_scorer(
     )
     sound, every_ap = replace(objective, graph=graph), np.ones(graph.ap_count, bool)
     erratic = noise.smooth_m > MAX_SCATTER_M
-    scorer = Scorer(
-        landmarks, sound, noise.temperature, every_ap, share > MIN_DEVICE_SHARE, erratic
-    )
+    site_aps, swaying = int(graph.heard.sum()), share > MIN_DEVICE_SHARE
+    scorer = Scorer(landmarks, sound, noise.temperature, site_aps, every_ap, swaying, erratic)
     return scorer.calibrated(Hypothesis(graph.nodes, state, faults))
 
 

@@ -68,6 +68,7 @@ class Scorer:
     landmarks: Landmarks
     sound: Objective  # with no fault
     temperature: float
+    site_aps: int  # how many are heard, also outside a subproblem
     free_aps: Mask  # (A,) those that a refinement may move
     free_devices: Mask  # (D,) those whose offset and slope it may change
     erratic_devices: Mask  # (D,) those whose readings scatter more than any radio's
@@ -167,7 +168,7 @@ class Scorer:
         count, given = self.graph.ap_count, self.landmarks.given
         positions = at.state.ap_positions[:count][self.graph.heard]
         return float(
-            layout_cost(at, positions, given[np.isfinite(given)])
+            layout_cost(at, positions, given[np.isfinite(given)], self.site_aps)
             + at.objective.weight @ (self._range_costs(at) - at.fit.cost)
             + self._offset_cost(at)
             + self._idle_cost(at.state, faults)
@@ -186,11 +187,8 @@ class Scorer:
         """An offset of metres is a fault with one price, in place of what the prior charges."""
         offset_m = at.state.aps[:, OFFSET]
         price = np.where(at.objective.priors.given, ANCHOR_OFFSET_COST, OFFSET_COST)
-        return float(
-            (price - at.objective.priors.offset_costs(offset_m))[
-                abs(offset_m) > self.distinct_m
-            ].sum()
-        )
+        odd = at.objective.graph.heard & (abs(offset_m) > self.distinct_m)
+        return float((price - at.objective.priors.offset_costs(offset_m))[odd].sum())
 
     def _exchange_rebate(self, state: State, faults: Faults) -> float:
         """Two APs that have changed places are one event, with no new position to pay for."""
