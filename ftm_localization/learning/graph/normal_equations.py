@@ -6,17 +6,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import LinAlgError, lapack
+from scipy.linalg import LinAlgError, blas, lapack
 
 from ftm_localization.learning.graph.sparsity import Sparsity
 from ftm_localization.learning.graph.state import NODE_SIZE
 from ftm_localization.model.arrays import Floats, Ints
 
 BANDS = 2 * NODE_SIZE
+BLOCK_ROWS = 13 * NODE_SIZE
 # The pull of an AP on the track dies away after it was last heard. Below this it is dropped.
 FADED = 1e-3
 _ROW, _COLUMN = np.tril_indices(NODE_SIZE)
-_SQUARE = np.indices((NODE_SIZE, NODE_SIZE))
+_IDENTITY = np.eye(NODE_SIZE)
 
 
 class Chain(NamedTuple):
@@ -42,15 +43,13 @@ class NormalEquations:
     ) -> None:
         """`rows` are as `Sparsity` describes them. The chain is used up."""
         self._sparsity, size, band = sparsity, sparsity.size, chain.band
-        reduced, couplings = np.zeros((size + 1, size + 1)), []
+        rows = sparsity.live(rows)
+        reduced, couplings = sparsity.shared_products(rows), []
         for chunk in sparsity.chunks:
-            by_node = chunk.dense(rows)
-            products = by_node[:, :, :NODE_SIZE].transpose(0, 2, 1) @ by_node
+            products = chunk.products(rows)
             band[chunk.nodes, _COLUMN, _ROW - _COLUMN] += products[:, _ROW, _COLUMN]
-            products[:, :, -1] += chain.pull[chunk.nodes]
-            couplings.append(products.reshape(-1, products.shape[2])[:, NODE_SIZE:])
-            shared = by_node.reshape(-1, by_node.shape[2])[:, NODE_SIZE:]
-            reduced[_block(chunk.columns, size)] += shared.T @ shared
+            products[..., -1] += chain.pull[chunk.nodes]
+            couplings.append(products[..., NODE_SIZE:])
         band[:, :, 0] += damping
         self._factor, failed = lapack.dpbtrf(band.reshape(-1, BANDS).T, lower=1, overwrite_ab=1)
         if failed:
@@ -58,17 +57,12 @@ class NormalEquations:
 
         # inv(L) B, where T = L L', in pieces that each come with their columns.
         self._pieces: list[tuple[Floats, Ints]] = []
+        factor = np.vstack([np.zeros((NODE_SIZE, BANDS)), self._factor.T])
         for chunk in sparsity.chunks:
-            first, coupling, columns = (
-                NODE_SIZE * chunk.nodes.start,
-                couplings.pop(0),
-                chunk.columns,
-            )
-            if first:
-                coupling, columns = self._with_carry(first, coupling, columns)
-            factor = self._factor[:, first : first + len(coupling)]
-            solved = lapack.dtbtrs(factor, coupling, uplo="L")[0]
-            reduced[_block(columns, size)] -= solved.T @ solved
+            right, columns = self._with_carry(couplings.pop(0), chunk.columns)
+            solved = _forward_substituted(factor[NODE_SIZE * chunk.nodes.start :], right)
+            # A flat index is several times as fast as one of rows and columns.
+            reduced.ravel()[(size + 1) * columns[:, None] + columns] -= solved.T @ solved
             self._pieces.append((solved, columns))
 
         curvature, pull = prior
@@ -99,21 +93,31 @@ class NormalEquations:
         right = np.concatenate([solved @ weights[columns] for solved, columns in self._pieces])
         return np.asarray(lapack.dtbtrs(self._factor, right + noise, uplo="L", trans="T")[0])
 
-    def _with_carry(self, first: int, coupling: Floats, columns: Ints) -> tuple[Floats, Ints]:
-        """A chunk's rows of B, less what the forward substitution brings from the chunk before."""
-        solved, before = self._pieces[-1]
-        alive = abs(solved[-NODE_SIZE:]).max(axis=0) > FADED
-        alive[-1] = True
-        used = np.zeros(self._sparsity.size + 1, bool)
-        used[columns] = used[before[alive]] = True
-        local = used.cumsum() - 1
-        wider = np.zeros((len(coupling), local[-1] + 1), order="F")
-        wider[:, local[columns]] = coupling
-        below = self._factor[NODE_SIZE + _SQUARE[0] - _SQUARE[1], first - NODE_SIZE + _SQUARE[1]]
-        wider[:NODE_SIZE, local[before[alive]]] -= below @ solved[-NODE_SIZE:, alive]
-        return wider, used.nonzero()[0]
+    def _with_carry(self, coupling: Floats, columns: Ints) -> tuple[Floats, Ints]:
+        """A chunk's rows of B, after those of inv(L) B at the node before it, and their columns."""
+        carry, own = np.zeros((NODE_SIZE, self._sparsity.size + 1)), len(columns)
+        for solved, before in self._pieces[-1:]:
+            carry[:, before] = solved[-NODE_SIZE:]
+        alive = abs(carry).max(axis=0) > FADED
+        alive[columns] = False
+        columns = np.concatenate([columns, alive.nonzero()[0]])
+        right = np.zeros((len(coupling) + 1, NODE_SIZE, len(columns)))
+        right[0], right[1:, :, :own] = carry[:, columns], coupling
+        return right.reshape(-1, len(columns)), columns
 
 
-def _block(columns: Ints, size: int) -> tuple[Ints, ...]:
-    """The index of these rows and columns. For all of them it is empty, which copies nothing."""
-    return () if len(columns) > size else (columns[:, None], columns)
+def _forward_substituted(factor: Floats, right: Floats) -> Floats:
+    """The rows after the first node's, which are solved already. `right` is used up.
+
+    LAPACK's banded solver takes one column at a time. Dense blocks are several times as fast.
+    """
+    # Written into rows that are one longer, the band lands on the diagonals of a square.
+    skewed = np.zeros((BLOCK_ROWS, BLOCK_ROWS + 1))
+    square = skewed.ravel()[: BLOCK_ROWS**2].reshape(BLOCK_ROWS, BLOCK_ROWS)
+    for first in range(0, len(right) - NODE_SIZE, BLOCK_ROWS - NODE_SIZE):
+        rows = right[first : first + BLOCK_ROWS]
+        skewed[: len(rows), :BANDS] = factor[first : first + len(rows)]
+        square[:NODE_SIZE, :NODE_SIZE] = _IDENTITY
+        lower = square[: len(rows), : len(rows)].T
+        rows[:] = blas.dtrsm(1.0, lower, rows.T, side=1, lower=1, trans_a=1, overwrite_b=1).T
+    return right[NODE_SIZE:]

@@ -76,7 +76,8 @@ class Objective:
 
     @property
     def factors(self) -> list[Factors]:
-        return [range_factors(self.graph), scale_factors(self.graph)]
+        kinds = (range_factors, scale_factors) if len(self.graph.driven) else (range_factors,)
+        return [factors(self.graph) for factors in kinds]
 
     @cached_property
     def sparsity(self) -> Sparsity:
