@@ -22,8 +22,8 @@ from ftm_localization.learning.search.proposals import (
     all_proposals,
     layout_proposals,
 )
-from ftm_localization.learning.search.score import Scorer
-from ftm_localization.learning.search.subproblem import WIDENING, Subproblem, Variant
+from ftm_localization.learning.search.score import WIDENING, Scorer
+from ftm_localization.learning.search.subproblem import Subproblem, Variant
 from ftm_localization.model.arrays import Floats
 from ftm_localization.model.geometry import Similarity
 
@@ -81,7 +81,7 @@ class Search:
         self._history.note(proposal, parent)
         part = self._subproblem(parent, proposal.around)
         guesses = proposal.guesses(part.scorer, part.start, *proposal.arguments)
-        return self._refine(part, guesses, proposal.rough, proposal.slack)
+        return self._refine(part, guesses, proposal.rough)
 
     def graft(self, rival: Hypothesis, base: Hypothesis) -> None:
         """Try on the leader that in which a rival differs from its base."""
@@ -159,13 +159,9 @@ class Search:
             spent[rival] += GAP_PER_GUESS * count if proposal else np.inf
             patience -= count
 
-    def _refine(
-        self, part: Subproblem, guesses: Iterable[Hypothesis], rough: bool, slack: float = np.inf
-    ) -> int:
+    def _refine(self, part: Subproblem, guesses: Iterable[Hypothesis], rough: bool) -> int:
         scorer, count = part.scorer, 0
         for guess in map(part.held, guesses):
-            if np.isfinite(slack) and part.misfit(guess) > slack:
-                continue
             self.work, count = self.work + part.nodes.mean(), count + 1
             if rough:
                 wide = scorer.objective(guess.faults).widened(WIDENING)

@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from ftm_localization.learning.graph.factor_graph import FactorGraph
-from ftm_localization.learning.graph.objective import Objective, minimize, unknowns
+from ftm_localization.learning.graph.objective import OFFICE_WEIGHT, Objective, minimize, unknowns
+from ftm_localization.learning.graph.range_factor import MixtureFit, Prediction
 from ftm_localization.learning.graph.state import OFFSET, State
 from ftm_localization.learning.search.hypothesis import Hypothesis
 from ftm_localization.learning.search.placement import (
@@ -19,7 +20,7 @@ from ftm_localization.learning.search.placement import (
     loosely_fitted,
     retraced,
 )
-from ftm_localization.learning.search.score import Scorer
+from ftm_localization.learning.search.score import WIDENING, Scorer
 from ftm_localization.model.arrays import Floats, Mask, Points
 from ftm_localization.model.geometry import Similarity, dragged, off_axis_m
 
@@ -36,6 +37,9 @@ MAX_ON_LINE, ON_LINE_M = 2, 2.0
 CORRIDOR_M = 6.0
 # A position that costs this much more on the track as it stands is not worth a refinement.
 HOPELESS = 40.0
+# A mirror image that is worth refining fits nearly as well as it stands. A fold may misfit more, and
+# far more before the track along its crease has been found.
+MIRROR_SLACK, FOLD_SLACK, CREASE_SLACK = 35.0, 80.0, 250.0
 
 
 def other_track(scorer: Scorer, parent: Hypothesis) -> Iterator[Hypothesis]:
@@ -100,7 +104,9 @@ def mirror_images(scorer: Scorer, parent: Hypothesis, *aps: int) -> Iterator[Hyp
     for rows, line in ((inside, graph.antenna(state.track)), (outside, at[graph.ranges.ap])):
         if rows.any():
             mirror = Similarity.across_axis(line[rows], _closeness(scorer, objective, state)[rows])
-            yield parent.with_state(_mirrored(state, mirror, moving, nodes))
+            mirrored = _mirrored(state, mirror, moving, nodes)
+            if _misfit(objective, state, mirrored) < MIRROR_SLACK:
+                yield parent.with_state(mirrored)
 
 
 def other_side(
@@ -118,7 +124,8 @@ def other_side(
             return
         mirror = Similarity.across_axis(antenna[rows], closeness[rows])
         flipped = _mirrored(state, mirror, group, nodes & ~graph.nodes.guided)
-        yield parent.with_state(onto_anchors(flipped, objective))
+        if _misfit(objective, state, flipped) < MIRROR_SLACK:
+            yield parent.with_state(onto_anchors(flipped, objective))
 
 
 def wings(objective: Objective, at: Points) -> Iterator[tuple[int, ...]]:
@@ -147,10 +154,12 @@ def folds(scorer: Scorer, parent: Hypothesis, *wing: int) -> Iterator[Hypothesis
     members = np.isin(range(len(at)), wing) if wing else graph.heard
     mirror, aps = Similarity.across_axis(at[members & given]), members & ~given
     nodes = (aps | (abs(mirror(at) - at) < scorer.distinct_m))[graph.nearest_ap]
-    if aps.any() and not _guided(graph, nodes):
-        folded = _mirrored(state, mirror, aps, nodes)
-        yield parent.with_state(retraced(objective, folded))
-        yield parent.with_state(folded)
+    folded = _mirrored(state, mirror, aps, nodes)
+    if not aps.any() or _guided(graph, nodes) or _misfit(objective, state, folded) > CREASE_SLACK:
+        return
+    for guess in (retraced(objective, folded), folded):
+        if _misfit(objective, state, guess) < FOLD_SLACK:
+            yield parent.with_state(guess)
 
 
 def onto_anchors(state: State, objective: Objective) -> State:
@@ -162,6 +171,15 @@ def onto_anchors(state: State, objective: Objective) -> State:
     handles, targets = at[given], objective.priors.position[given]
     track[:, 0] = dragged(track[:, 0], handles, targets)
     return state.with_ap_positions(dragged(at, handles, targets)).with_track(track)
+
+
+def _misfit(objective: Objective, state: State, other: State) -> float:
+    """How much worse the other state fits as it stands, for each office of ranges that it alters."""
+    wide = objective.widened(WIDENING)
+    before_m, after_m = (Prediction(wide.graph, each).error_m for each in (state, other))
+    before, after = (MixtureFit.of(wide.mixture, each).cost for each in (before_m, after_m))
+    altered = wide.weight @ (abs(after_m - before_m) > 1e-6)
+    return float(wide.weight @ (after - before) / max(1.0, altered / OFFICE_WEIGHT))
 
 
 def _closeness(scorer: Scorer, objective: Objective, state: State) -> Floats:

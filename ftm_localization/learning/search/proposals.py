@@ -20,9 +20,6 @@ from ftm_localization.model.arrays import Floats, Ints, Mask
 SMALL_GROUP, NEW_SHARE = 5, 0.4
 # A group with more anchors cannot swing.
 HINGE_ANCHORS = 2
-# A mirror image that is worth refining fits nearly as well as it stands. A guess that is bent to
-# meet the anchors may misfit more.
-MIRROR_SLACK, BENT_SLACK = 35.0, 80.0
 # The fewer APs a site has, the further one of them can fold it, and the less a restart costs. So
 # the number of restarts of each kind is this, divided by the number of APs.
 RESTARTS_WITHOUT_AP, RESAMPLED_RESTARTS = 60, 20
@@ -56,7 +53,6 @@ class Proposal(NamedTuple):
     arguments: tuple[int, ...] = ()
     rough: bool = True  # whether its guesses need wider noise at first
     needs: Needs = Needs.LAYOUT
-    slack: float = np.inf  # a guess that misfits by more is not refined
 
     @property
     def around(self) -> tuple[int, ...]:
@@ -74,7 +70,7 @@ def layout_proposals(scorer: Scorer, parent: Hypothesis, aps: Mask) -> Iterator[
     objective = scorer.objective(parent.faults)
     yield OTHER_TRACK
     for wing in mirrors.wings(objective, parent.state.ap_positions):
-        yield Proposal(mirrors.folds, Subject.REGION, wing, slack=BENT_SLACK)
+        yield Proposal(mirrors.folds, Subject.REGION, wing)
     covered = np.zeros((len(GROUP_SIZES), len(aps)), bool)
     for ap in np.flatnonzero(aps & objective.graph.heard).tolist():
         near = neighbours(scorer, parent, ap)
@@ -83,14 +79,14 @@ def layout_proposals(scorer: Scorer, parent: Hypothesis, aps: Mask) -> Iterator[
             # The corridor has to bend as far as the next anchors.
             reach = near[np.cumsum(objective.priors.given[near]) <= HINGE_ANCHORS]
             others = sorted(set(reach.tolist()) - {ap})
-            yield Proposal(mirrors.other_side, Subject.LAYOUT, (ap, *others), slack=BENT_SLACK)
+            yield Proposal(mirrors.other_side, Subject.LAYOUT, (ap, *others))
         for size, done in zip(GROUP_SIZES, covered):
             is_new = size <= SMALL_GROUP or (~done[near[:size]]).mean() >= NEW_SHARE
             is_loose = objective.priors.given[near[:size]].sum() <= HINGE_ANCHORS
             if size < len(near) - 1 and is_new and is_loose:
                 done[near[:size]] = True
                 group = tuple(sorted(near[:size].tolist()))
-                yield Proposal(mirrors.mirror_images, Subject.LAYOUT, group, slack=MIRROR_SLACK)
+                yield Proposal(mirrors.mirror_images, Subject.LAYOUT, group)
 
 
 def all_proposals(scorer: Scorer, leader: Hypothesis) -> Iterator[Proposal]:

@@ -51,6 +51,8 @@ VOID_MARGIN = -0.1
 GLITCH_MISFIT = 3.0
 # A reflection hardly ever doubles a distance. A range that triples it pays this in full.
 DETOUR_COST, DETOUR_SOFTENING_M = 6.0, 1.0
+# A rough guess is taken into its basin under this many times the noise.
+WIDENING = 2.0
 # A descent ends with a step that gains less.
 TOLERANCE = 0.01
 GARBAGE_COST = -np.log(GARBAGE_DENSITY_PER_M)

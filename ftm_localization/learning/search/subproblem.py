@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 
-from ftm_localization.learning.graph.range_factor import MixtureFit, Prediction
 from ftm_localization.learning.graph.state import State
 from ftm_localization.learning.search.hypothesis import Hypothesis
 from ftm_localization.learning.search.pool import SAME_BASIN_SHARE, apart
@@ -18,8 +17,6 @@ from ftm_localization.model.arrays import Mask
 NEIGHBOURHOOD, RIM = 10, 4
 # A subproblem with more of the APs would save too little.
 LOCAL_SHARE = 0.65
-# A rough guess is taken into its basin under this many times the noise.
-WIDENING = 2.0
 
 
 class Subproblem:
@@ -48,10 +45,6 @@ class Subproblem:
         aps[held] = self.parent.state.aps[held]
         return guess.with_state(replace(guess.state, aps=aps))
 
-    def misfit(self, guess: Hypothesis) -> float:
-        """How much worse than the parent it fits the ranges as it stands, for each office."""
-        return (self._range_cost(guess) - self._start_cost) / self.scorer.sound.size
-
     @cached_property
     def outside_score(self) -> float:
         """What the rest of the site adds, so a guess scores what it gains here over its parent."""
@@ -65,15 +58,6 @@ class Subproblem:
 
     def variant(self, whole: Hypothesis) -> Variant:
         return Variant(whole, self.parent, self.nodes, self._near, self.scorer.free_aps)
-
-    @cached_property
-    def _start_cost(self) -> float:
-        return self._range_cost(self.start)
-
-    def _range_cost(self, hypothesis: Hypothesis) -> float:
-        wide = self.scorer.objective(hypothesis.faults).widened(WIDENING)
-        error_m = Prediction(wide.graph, hypothesis.state).error_m
-        return float(wide.weight @ MixtureFit.of(wide.mixture, error_m).cost)
 
 
 @dataclass(frozen=True, eq=False)
