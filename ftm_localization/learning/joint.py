@@ -82,8 +82,7 @@ def learn_joint(snapshot: Snapshot) -> Solution:
         found.leader.noise,
         full.heard,
         full.present,
-        found.unsearched_id,
-        found.unrestarted_id,
+        found.coverage,
     )
     return Solution(snapshot.generation, ap_map, faults, warm)
 

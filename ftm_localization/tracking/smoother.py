@@ -1,8 +1,8 @@
 """The best track after the fact: a two-filter smoother.
 
-The tracker goes through a device's recording three times without a break, as if the device had
-turned round at each end. The first pass finds it, and learns its calibration and its noise. The
-second runs backward and the third forward, so at each scan one knows all later ranges and the other
+The tracker goes through a device's recording without a break, as if the device had turned round at
+each end. The last few minutes let it find the device, and learn its calibration and its noise. Then
+it runs backward and forward again, so at each scan one pass knows all later ranges and the other
 all earlier ones. Their two poses are fused.
 """
 
@@ -28,6 +28,7 @@ from ftm_localization.tracking.tracker import MAX_GAP_S, MAX_LATE_S, Tracker
 
 # The pause at each end, in which the device may change its direction.
 TURN_S = 2.0
+WARM_UP_S = 180.0
 _WORST_FIRST = [
     TrackingState.LOST,
     TrackingState.INITIALIZING,
@@ -65,7 +66,8 @@ def smoothed(
     tracker.set_map(ap_map)
     start_s, end_s = run[0].stamp_s, run[-1].stamp_s
     for scan in run:
-        tracker.update(scan)
+        if scan.stamp_s > end_s - WARM_UP_S:
+            tracker.update(scan)
     backward = [_filtered(tracker, scan, -1, 2 * end_s + TURN_S) for scan in reversed(run)]
     for scan, later in zip(run, reversed(backward)):
         earlier = _filtered(tracker, scan, 1, 2 * (end_s - start_s + TURN_S))

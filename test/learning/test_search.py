@@ -14,7 +14,7 @@ from ftm_localization.learning.search.landmarks import Landmarks
 from ftm_localization.learning.search.loop import Search
 from ftm_localization.learning.search.mirrors import wings
 from ftm_localization.learning.search.placement import improved_track, retraced
-from ftm_localization.learning.search.pool import Pool
+from ftm_localization.learning.search.pool import CHANCE_GAP, Pool
 from ftm_localization.learning.search.subproblem import Subproblem
 from ftm_localization.learning.settings import LearnerSettings
 from ftm_localization.model.ap_map import ApMap, anchor
@@ -92,10 +92,9 @@ def test_the_pool_merges_duplicates_and_gives_max_marginals_in_any_order(pool):
         for member in rest:
             own.add(member)
         assert own.members == [leader, members[2]]
-        position, gap = own.rivals(), own.margins(0.0)
-        assert (position[ap], gap[ap]) == (elsewhere.state.ap_positions[ap], pytest.approx(2))
-        assert np.isinf(np.delete(gap, ap)).all()
-        assert own.margins(0.5)[ap] == pytest.approx(1.5)
+        assert own.rivals()[ap] == elsewhere.state.ap_positions[ap]
+        assert own.margins[ap] == pytest.approx(2 - CHANCE_GAP)
+        assert np.isinf(np.delete(own.margins, ap)).all()
 
 
 def test_the_loop_recovers_from_a_wrong_start_and_keeps_to_its_budget(pool):

@@ -18,10 +18,9 @@ from ftm_localization.model.ap_map import AccessPoint, ApStatus
 from ftm_localization.model.arrays import Floats, Points
 from ftm_localization.model.geometry import Similarity
 
-# An AP is located if each rival that puts it elsewhere trails by more than chance: by this much
-# where that is the rival's only change. A fault opens more layouts than a search can try, so the
-# second is needed on top where one has been found.
-CHANCE_GAP, MARGIN_WITH_FAULTS = 0.6, 0.7
+# An AP is located if each rival that puts it elsewhere trails by more than chance. A fault opens
+# more layouts than a search can try, so this is needed on top where one has been found.
+MARGIN_WITH_FAULTS = 0.7
 # Rivals that blame other surveys are in conflict with the leader within these log odds.
 CONFLICT_GAP = 1.0
 # A wider ellipse is really an arc, and a much wider one says nothing.
@@ -41,7 +40,7 @@ def solved_aps(
     count, faults = len(landmarks.bssids), found.leader.hypothesis.faults
     positions = best.state.ap_positions[:count]
     covariances = uncertainty.ap_covariance[:count] + _spread(pool, positions)
-    rivals, margins = pool.rivals(), pool.margins(CHANCE_GAP)
+    rivals, margins = pool.rivals(), pool.margins
     margins[found.unsettled | (abs(positions - pool.positions[0]) > pool.scorer.distinct_m)] = 0.0
     place = place_numbers(graph.ranges.ap, best.prediction.from_ap, graph.scale)
     places = np.bincount(graph.ranges.ap[np.unique(place, return_index=True)[1]], minlength=count)

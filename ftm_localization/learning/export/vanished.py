@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from ftm_localization.learning.evidence import Evidence
 from ftm_localization.model.ap_map import SURE, AccessPoint
@@ -37,6 +36,8 @@ def vanished(
     silent = np.isfinite(last_s) & (keyframes["stamp_s"].max() - last_s > MIN_SILENCE_S)
     if not silent.any():
         return set()
+
+    from scipy.spatial import cKDTree  # 13 MB, which a site with no silent AP is spared
 
     nearest = cKDTree([ap.position for ap in placed]).query(
         track[:, None].view(float), list(range(1, NEAREST_APS + 1)), distance_upper_bound=IN_REACH_M

@@ -36,8 +36,8 @@ from ftm_localization.learning.search.restarts import restart
 from ftm_localization.learning.search.schedule import Schedule
 from ftm_localization.learning.search.score import Scorer
 from ftm_localization.learning.search.starts import blank_state, mds_starts
-from ftm_localization.learning.warm_start import WarmStart
-from ftm_localization.model.arrays import Ints, Mask
+from ftm_localization.learning.warm_start import Coverage, WarmStart
+from ftm_localization.model.arrays import Mask
 from ftm_localization.model.motion import OdometrySettings
 
 # The terms are frozen afresh for a new leader, up to this many times.
@@ -52,8 +52,7 @@ class Inference:
     pool: Pool
     leader: Refinement
     unsettled: Mask  # (A,) the APs whose evidence has not been searched through
-    unsearched_id: Ints
-    unrestarted_id: int
+    coverage: Coverage
 
 
 def infer(
@@ -83,17 +82,16 @@ def infer(
     scorer = replace(_scorer(full, landmarks, leader), blamed=None if final else faults)
     search = Search(scorer, leader.hypothesis)
     start, schedule = search.pool.leader, Schedule.everything(full.ap_count, full.device_count)
-    unsearched_id, budget = np.zeros((2, full.ap_count), int), MAX_WORK
-    rounds = MAX_ROUNDS
+    coverage = (warm.coverage if warm else Coverage()).extended(full.ap_count)
+    budget, rounds = MAX_WORK, MAX_ROUNDS
     if warm:
-        unsearched_id[:, : len(warm.heard)] = warm.unsearched_id
         for rival in warm.rivals:
             rival = _resumed(
                 scorer.graph, landmarks, warm, rival, blank, lambda f, _: scorer.objective(f)
             )
             search.graft(rival, start)
     if warm and not final:
-        schedule = Schedule.of(search.pool, unsearched_id, warm.unrestarted_id)
+        schedule = Schedule.of(search.pool, coverage)
         budget, rounds = MAX_ONLINE_WORK, 1
 
     left = search.run(schedule.is_due, budget)
@@ -111,17 +109,10 @@ def infer(
     if schedule.restart or not same_mode(search.scorer, start, search.pool.leader):
         leader = _polished(full, landmarks, search.pool.leader, leader.noise, NOISE_ROUNDS)
 
-    next_id = int(full.nodes.keyframe_id.max()) + 1
     untried = np.isin(range(full.ap_count), [ap for each in left for ap in each.around])
-    unsearched_id[[schedule.layouts, schedule.ap_faults] & ~untried] = next_id
-    unsearched_id[0, untried] = 0
-    if schedule.device_faults.any():
-        questioned = schedule.device_faults[full.ranges.device]
-        unsearched_id[1, full.ranges.ap[questioned & landmarks.void_ranges(full, faults)]] = next_id
-    unrestarted_id = warm.unrestarted_id if warm and not schedule.restart else next_id
-    return Inference(
-        search.pool, leader, untried | schedule.outdated, unsearched_id, unrestarted_id
-    )
+    void = landmarks.void_ranges(full, faults)
+    coverage = schedule.covering(coverage, full, void, untried, search.pool.margins <= 0)
+    return Inference(search.pool, leader, untried | schedule.outdated | coverage.doubted, coverage)
 
 
 def _scorer(full: FactorGraph, landmarks: Landmarks, leader: Refinement) -> Scorer:

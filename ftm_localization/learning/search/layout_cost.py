@@ -19,7 +19,7 @@ DIFFERENT_M, DIFFERENT_PER_DELAY = 4.0, 1.2
 DIFFERENCE_COST, USUAL_DIFFERENCE = 0.4, 0.2
 # Anchors tend to stand around a site. That is one choice of its surveyor, however many APs it has,
 # so they share this cost. An AP this far outside the anchors pays its share in full.
-SPRAWL_COST, SPRAWL_M = 5.0, 10.0
+SPRAWL_COST, SPRAWL_M = 7.5, 10.0
 # APs are hung apart. Two in one spot pay in full, and at this distance about half.
 CROWDED_M, CROWDING_COST = 4.0, 0.6
 # Most devices have no slope, and a wrong layout often needs one. At this slope half is paid.

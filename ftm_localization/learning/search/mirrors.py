@@ -37,8 +37,8 @@ MAX_ON_LINE, ON_LINE_M = 2, 2.0
 CORRIDOR_M = 6.0
 # A position that costs this much more on the track as it stands is not worth a refinement.
 HOPELESS = 40.0
-# A mirror image that is worth refining fits nearly as well as it stands. A fold may misfit more, and
-# far more before the track along its crease has been found.
+# A mirror image that is worth refining fits nearly as well as it stands. A fold may misfit more,
+# and far more before the track along its crease has been found.
 MIRROR_SLACK, FOLD_SLACK, CREASE_SLACK = 35.0, 80.0, 250.0
 
 
@@ -174,7 +174,7 @@ def onto_anchors(state: State, objective: Objective) -> State:
 
 
 def _misfit(objective: Objective, state: State, other: State) -> float:
-    """How much worse the other state fits as it stands, for each office of ranges that it alters."""
+    """How much worse the other state fits as it stands, for each office of altered ranges."""
     wide = objective.widened(WIDENING)
     before_m, after_m = (Prediction(wide.graph, each).error_m for each in (state, other))
     before, after = (MixtureFit.of(wide.mixture, each).cost for each in (before_m, after_m))

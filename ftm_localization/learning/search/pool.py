@@ -15,6 +15,8 @@ from ftm_localization.model.geometry import Similarity
 SAME_BASIN_SHARE = 1 / 3
 # A rival that trails by more than this has no say in the map.
 PLAUSIBLE_GAP = 4.0
+# By chance alone, a rival that moves one AP can trail by this much.
+CHANCE_GAP = 0.6
 # So many of the best are kept whatever their scores, as the search may yet improve them.
 KEPT_BEST = 12
 
@@ -73,13 +75,14 @@ class Pool:
         position = self.positions[best, np.arange(len(best))]
         return np.where(exists, position, np.nan)
 
-    def margins(self, gap_per_root: float) -> Floats:
+    @property
+    def margins(self) -> Floats:
         """(A,) the least by which a rival that moves the AP trails, beyond what chance can give.
 
         Chance differences between two layouts grow with the root of the APs in which they differ.
         """
         dissent = self.dissent
-        margins = self.gaps - gap_per_root * np.sqrt(dissent.sum(axis=1))
+        margins = self.gaps - CHANCE_GAP * np.sqrt(dissent.sum(axis=1))
         return np.asarray(np.where(dissent, margins[:, None], np.inf).min(axis=0))
 
     def _keep(self, indices: list[int]) -> None:

@@ -31,7 +31,7 @@ class Subject(Enum):
     """What a proposal's arguments index."""
 
     SITE = auto()
-    REGION = auto()  # landmarks, though it is due only along with the whole site
+    REGION = auto()  # landmarks, though it is due more seldom
     LAYOUT = auto()  # landmarks
     AP = auto()
     DEVICE = auto()

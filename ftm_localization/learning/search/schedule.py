@@ -6,13 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ftm_localization.learning.graph.factor_graph import FactorGraph
 from ftm_localization.learning.search.pool import Pool
 from ftm_localization.learning.search.proposals import Proposal, Subject, worst_runs
+from ftm_localization.learning.warm_start import Coverage
 from ftm_localization.model.arrays import Floats, Ints, Mask
 
 # Layouts are searched again once this share of the evidence that bears on them is new, and at least
 # this many effective ranges for each AP.
 NEW_SHARE, MIN_NEW_RANGES = 0.5, 6.0
+# A doubt that has faded is put to a new search once this share is new.
+RETRIAL_SHARE = 0.15
 # Faults are proposed once the new ranges misfit by this much.
 NEW_MISFIT = 1.5
 # What is void is questioned again after this many effective ranges.
@@ -25,6 +29,7 @@ class Schedule:
 
     restart: bool
     layouts: Mask  # (A,)
+    retrials: Mask  # (A,) of those, the ones that the search may clear of a doubt
     ap_faults: Mask  # (A,)
     device_faults: Mask  # (D,)
     outdated: Mask  # (A,) mostly new evidence, and too little of it to search yet
@@ -32,25 +37,26 @@ class Schedule:
     @classmethod
     def everything(cls, ap_count: int, device_count: int) -> Schedule:
         aps = np.ones(ap_count, bool)
-        return cls(True, aps, aps, np.ones(device_count, bool), ~aps)
+        return cls(True, aps, aps, aps, np.ones(device_count, bool), ~aps)
 
     @classmethod
-    def of(cls, pool: Pool, unsearched_id: Ints, unrestarted_id: int) -> Schedule:
-        """The ids are those of the first keyframes that are news, as in `WarmStart`."""
+    def of(cls, pool: Pool, coverage: Coverage) -> Schedule:
         scorer = pool.scorer
         graph, ranges = scorer.graph, scorer.graph.ranges
         count = scorer.sound.weight * scorer.temperature
-        fresh = count[ranges.keyframe_id >= unrestarted_id].sum()
+        fresh = count[ranges.keyframe_id >= coverage.unrestarted_id].sum()
         if fresh > max(NEW_SHARE * count.sum(), MIN_NEW_RANGES * graph.heard.sum()):
             return cls.everything(graph.ap_count, graph.device_count)
 
         def counted(rows: Mask, group: Ints, size: int) -> Floats:
             return np.asarray(np.bincount(group, count * rows, size))
 
-        unsearched, unquestioned = ranges.keyframe_id >= unsearched_id[:, ranges.ap]
+        unsearched, unquestioned = ranges.keyframe_id >= coverage.unsearched_id[:, ranges.ap]
         new = counted(unsearched, ranges.ap, graph.ap_count)
-        grown = new > NEW_SHARE * np.bincount(ranges.ap, count, graph.ap_count)
+        total = np.bincount(ranges.ap, count, graph.ap_count)
+        grown = new > NEW_SHARE * total
         layouts = grown & (new > 2 * MIN_NEW_RANGES)
+        retrials = coverage.doubted & (pool.margins > 0) & (layouts | (new > RETRIAL_SHARE * total))
         misfits = scorer.misfits(pool.leader) * unquestioned
         void = scorer.landmarks.void_ranges(graph, pool.leader.faults) & unquestioned
         aps, devices = (
@@ -61,14 +67,30 @@ class Schedule:
                 (ranges.device, graph.device_count, graph.heard.sum()),
             )
         )
-        return cls(False, layouts, aps | layouts, devices, grown & ~layouts)
+        return cls(False, layouts | retrials, retrials, aps | layouts, devices, grown & ~layouts)
+
+    def covering(
+        self, before: Coverage, graph: FactorGraph, void: Mask, untried: Mask, contested: Mask
+    ) -> Coverage:
+        """After its search, which left some APs untried and some with a close rival."""
+        ranges, next_id = graph.ranges, int(graph.nodes.keyframe_id.max()) + 1
+        unsearched_id = before.unsearched_id.copy()
+        unsearched_id[[self.layouts, self.ap_faults] & ~untried] = next_id
+        unsearched_id[0, untried] = 0
+        unsearched_id[1, ranges.ap[self.device_faults[ranges.device] & void]] = next_id
+        return Coverage(
+            unsearched_id,
+            next_id if self.restart else before.unrestarted_id,
+            contested | (before.doubted & ~self.retrials),
+        )
 
     def is_due(self, proposal: Proposal) -> bool:
         due = {
+            Subject.REGION: self.retrials,
             Subject.LAYOUT: self.layouts,
             Subject.AP: self.ap_faults,
             Subject.DEVICE: self.device_faults,
         }.get(proposal.subject)
-        if due is None:
+        if due is None or self.restart:
             return self.restart
         return any(due[index] for index in proposal.arguments if index < len(due))
