@@ -59,7 +59,7 @@ def learn_joint(snapshot: Snapshot) -> Solution:
     own = Gauge.of(graph, best.objective.priors.position, mapped)
     if own.free.any() and not (own.fixed == Fixed.FULLY).any():
         found = _transformed(found, _into_frame(best, mapped, sureness, origin))
-    uncertainty = Uncertainty.of(found.leader.best, own.free)
+    uncertainty = Uncertainty.of(found.leader.best, found.leader.noise, own.free)
     conflict = survey_conflict(found)
     faults = with_origins(found).plus(*dormant)
     aps = continued(

@@ -66,6 +66,7 @@ class Noise:
     motion_scale: Floats  # (D, 3) factors on the deviations of odometry and reference poses
     widening: float
     offset_scale: float = 1.0  # a factor on the deviation of the APs' offsets
+    place_rad: float = places.USUAL_PLACE_RAD
 
     @classmethod
     def assumed(cls, graph: FactorGraph, state: State, odometry: OdometrySettings) -> Noise:
@@ -94,6 +95,7 @@ class Noise:
             errors=_office_errors(scale),
             device_scale=device_scale,
             widening=_widening(COARSE_CORRELATION, scale),
+            place_rad=places.PLACE_RAD,
         )
 
     def extended(self, assumed: Noise) -> Noise:
@@ -121,7 +123,7 @@ class Noise:
     def weights(self, graph: FactorGraph, state: State, prediction: Prediction) -> Floats:
         """How much of each range is new evidence, before the temperature."""
         ranges = graph.ranges
-        place = places.place_numbers(ranges.ap, prediction.from_ap, graph.scale)
+        place = places.place_numbers(ranges.ap, prediction.from_ap, graph.scale, self.place_rad)
         correlation = np.interp(prediction.distance_m, BANDS_M, self.correlation)
         at = state.ap_positions
         twins = (abs(at[:, None] - at[graph.heard]) < TWIN_M * graph.scale).sum(axis=1)

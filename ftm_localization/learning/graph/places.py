@@ -9,6 +9,8 @@ from ftm_localization.model.arrays import Floats, Ints, Points
 # A place is this wide near an AP. A wall near an AP delays all ranges in its shadow alike, so
 # further away a place subtends this angle.
 PLACE_M, PLACE_RAD = 1.5, 0.25
+# That is the widest shadow, which a verdict must allow for. The usual one gives the best estimate.
+USUAL_PLACE_RAD = 0.06
 # Even in the open, an hour in one spot is worth no more than some thirty ranges.
 MIN_CORRELATION = 0.03
 ASSUMED_CORRELATION, ASSUMED_PLACES = 0.5, 10.0
@@ -18,11 +20,11 @@ HIDDEN_CORRELATION = 0.8
 MIN_PLACES = 6
 
 
-def place_numbers(ap: Ints, from_ap: Points, scale: float) -> Ints:
+def place_numbers(ap: Ints, from_ap: Points, scale: float, angle_rad: float = PLACE_RAD) -> Ints:
     """Number ranges by their AP, and by their cell of a polar grid around it."""
     widths = np.abs(from_ap).clip(max=1e3) / (PLACE_M * scale)
-    ring = (np.arcsinh(widths * PLACE_RAD) / PLACE_RAD).astype(int)
-    sectors = np.ceil(2 * np.pi * np.tanh((ring + 0.5) * PLACE_RAD) / PLACE_RAD)
+    ring = (np.arcsinh(widths * angle_rad) / angle_rad).astype(int)
+    sectors = np.ceil(2 * np.pi * np.tanh((ring + 0.5) * angle_rad) / angle_rad)
     sector = ((np.angle(from_ap) / (2 * np.pi) + 0.5) * sectors).astype(int)
     return np.asarray((ap * (ring.max() + 1) + ring) * (sector.max() + 1) + sector)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ftm_localization.learning.graph.noise import Noise
 from ftm_localization.learning.graph.normal_equations import NormalEquations
 from ftm_localization.learning.graph.objective import MIN_DAMPING, Evaluation
 from ftm_localization.learning.graph.state import AP_SIZE, DEVICE_SIZE, NODE_SIZE, OFFSET, X, Y
@@ -13,6 +14,8 @@ from ftm_localization.model.arrays import Floats, Mask, Points
 
 # An AP's own offset and its antenna's phase centre are never known better than this.
 FLOOR_M = 0.1
+# Of the error that a place's ranges share, this much is common to all of an AP's places.
+COMMON_SHARE = 0.6
 # The track's deviation is taken from so many random draws, which gives it to about a seventh.
 TRACK_DRAWS = 16
 # The offsets' deviation leans on the assumed one as on this many APs, and no offset counts as more
@@ -27,7 +30,7 @@ class Uncertainty:
     track_sigma_m: Floats  # (K,) along one axis
 
     @classmethod
-    def of(cls, best: Evaluation, gauge_free: Mask) -> Uncertainty:
+    def of(cls, best: Evaluation, noise: Noise, gauge_free: Mask) -> Uncertainty:
         """The `gauge_free` APs are described in the frame that fits them best as a whole."""
         free, state = best.objective.free, best.state
         # A range informs as far as it is likely to be on the direct path, not by its luck.
@@ -47,7 +50,9 @@ class Uncertainty:
             )
         blocks = np.column_stack([covariance[x, x], covariance[x, y], covariance[y, y]])
         offsets = np.diag(covariance)[state.aps.size :: DEVICE_SIZE]
-        floor = (FLOOR_M * best.objective.graph.scale) ** 2 * np.array([1, 0, 1])
+        shared_m = noise.correlation.mean() * np.sqrt(np.median(mixture.variance_m2[0]))
+        floor_m = np.hypot(FLOOR_M * best.objective.graph.scale, COMMON_SHARE * shared_m)
+        floor = floor_m**2 * np.array([1, 0, 1])
         track_sigma_m = _track_sigma_m(equations, covariance, len(state.track))
         return cls(blocks + floor, np.sqrt(offsets.clip(0)), track_sigma_m)
 

@@ -120,7 +120,7 @@ class Search:
         for variant in sorted(self._variants, key=lambda v: v.hypothesis.score - v.parent.score):
             leader = self.pool.leader
             if variant.parent is not leader and (same := variant.carried_to(self.scorer, leader)):
-                self.pool.add(same)
+                self._add_local(same)
 
     def _mend_close_rivals(self) -> None:
         """A rival has had one descent and the leader many, which is enough to tip a close race."""
@@ -134,7 +134,9 @@ class Search:
             part = self._subproblem(rival, around)
             state = improved_track(part.scorer.objective(rival.faults), part.start.state)
             mended = part.scorer.refined(part.start.with_state(state))
-            pool.add(part.whole(part.scorer.refined(mended)))
+            self.work += part.nodes.mean()
+            add = self._add_local if part.is_local else pool.add
+            add(part.whole(part.scorer.refined(mended)))
 
     def _explore_rivals(self, leader: Hypothesis, patience: int) -> None:
         spent: dict[Hypothesis, float] = defaultdict(float)
@@ -183,8 +185,16 @@ class Search:
                 return
             if hypothesis.score - parent.score < PLAUSIBLE_GAP:
                 self._variants.append(part.variant(hypothesis))
+            self._add_local(hypothesis)
         elif _is_gauge_free(scorer, hypothesis):
-            hypothesis = _aligned(scorer, hypothesis, leader)
+            self.pool.add(_aligned(scorer, hypothesis, leader))
+        else:
+            self.pool.add(hypothesis)
+
+    def _add_local(self, hypothesis: Hypothesis) -> None:
+        """A score from a subproblem is an estimate, whose errors would add up from lead to lead."""
+        if hypothesis.score < self.pool.leader.score:
+            hypothesis, self.work = self.scorer.refined(hypothesis), self.work + 1
         self.pool.add(hypothesis)
 
     def _is_known(self, guess: Hypothesis, parent: Hypothesis) -> bool:
