@@ -78,11 +78,12 @@ def learn_joint(snapshot: Snapshot) -> Solution:
     warm = WarmStart(
         origin,
         found.leader.hypothesis,
-        tuple(compress(pool.members, pool.decisive)),
+        tuple(compress(zip(pool.members, pool.gaps.tolist()), pool.decisive)),
         found.leader.noise,
         full.heard,
         full.present,
         found.coverage,
+        int(full.nodes.keyframe_id.max()),
     )
     return Solution(snapshot.generation, ap_map, faults, warm)
 

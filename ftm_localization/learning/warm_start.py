@@ -33,8 +33,9 @@ class Coverage:
 class WarmStart:
     origin: complex
     leader: Hypothesis  # on fine nodes
-    rivals: tuple[Hypothesis, ...]
+    rivals: tuple[tuple[Hypothesis, float], ...]  # each with its gap
     noise: Noise
     heard: Mask  # (A,) the APs that it has placed
     present: Mask  # (D,) the devices that it has calibrated
     coverage: Coverage
+    newest_id: int  # of its keyframes

@@ -85,11 +85,12 @@ def infer(
     coverage = (warm.coverage if warm else Coverage()).extended(full.ap_count)
     budget, rounds = MAX_WORK, MAX_ROUNDS
     if warm:
-        for rival in warm.rivals:
+        news = scorer.graph.nodes_of(scorer.graph.ranges.keyframe_id > warm.newest_id)
+        for rival, gap in warm.rivals:
             rival = _resumed(
                 scorer.graph, landmarks, warm, rival, blank, lambda f, _: scorer.objective(f)
             )
-            search.graft(rival, start)
+            search.graft(rival, start, gap, None if final else news)
     if warm and not final:
         schedule = Schedule.of(search.pool, coverage)
         budget, rounds = MAX_ONLINE_WORK, 1

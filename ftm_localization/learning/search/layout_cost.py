@@ -30,12 +30,23 @@ def layout_cost(at: Evaluation, positions: Points, surveys: Points, site_aps: in
     """`positions` are of the APs heard in the objective, of so many on the whole site."""
     graph = at.objective.graph
     return float(
-        TURNS_COST * at.motion.costs[~graph.nodes.guided].sum()
+        _turns(at)
         + DIFFERENCE_COST * _revisit_differences(at)
         + SPRAWL_COST * _sprawl(positions / graph.scale, surveys / graph.scale) / site_aps
         + CROWDING_COST * _crowding(positions / graph.scale)
         + SLOPE_COST * _stretching(at)
     )
+
+
+def _turns(at: Evaluation) -> float:
+    """In metres as each device reads them, or a map would gain by shrinking against its slopes."""
+    graph, weight = at.objective.graph, at.objective.weight
+    sloped, total = (
+        np.bincount(graph.ranges.device, each, graph.device_count) + 1e-9
+        for each in (weight * at.prediction.slope, weight)
+    )
+    factor = (1 + TURNS_COST) * (sloped / total)[graph.nodes.device] ** 2 - 1
+    return float((factor * at.motion.costs)[~graph.nodes.guided].sum())
 
 
 def _revisit_differences(at: Evaluation) -> float:

@@ -24,7 +24,7 @@ from ftm_localization.learning.search.proposals import (
 )
 from ftm_localization.learning.search.score import WIDENING, Scorer
 from ftm_localization.learning.search.subproblem import Subproblem, Variant
-from ftm_localization.model.arrays import Floats
+from ftm_localization.model.arrays import Floats, Mask
 from ftm_localization.model.geometry import Similarity
 
 # A rival that trails by up to this may only have a mirror image to lose, so it is searched too, for
@@ -83,8 +83,13 @@ class Search:
         guesses = proposal.guesses(part.scorer, part.start, *proposal.arguments)
         return self._refine(part, guesses, proposal.rough)
 
-    def graft(self, rival: Hypothesis, base: Hypothesis) -> None:
-        """Try on the leader that in which a rival differs from its base."""
+    def graft(
+        self, rival: Hypothesis, base: Hypothesis, gap: float = 0.0, news: Mask | None = None
+    ) -> None:
+        """Try on the leader that in which a rival differs from its base.
+
+        Where none of its nodes has news, it trails by the gap that it had.
+        """
         leader, limit_m = self.pool.leader, SAME_BASIN_SHARE * self.scorer.distinct_m
         changed = apart(self.scorer.positions(rival), self.scorer.positions(base), limit_m)
         part = self._subproblem(leader, tuple(np.flatnonzero(changed).tolist()))
@@ -95,8 +100,11 @@ class Search:
             if fault.kind in ABOUT_APS and not is_free[index[fault.subject]]
         }
         faults = rival.faults.minus(*elsewhere).plus(*(elsewhere & leader.faults.members))
-        guess = rival.with_faults(faults, {**leader.origins, **rival.origins})
-        self._refine(part, [part.within(guess)], rough=False)
+        guess = part.within(rival.with_faults(faults, {**leader.origins, **rival.origins}))
+        if news is None or news[part.nodes].any() or not same_mode(self.scorer, base, leader):
+            self._refine(part, [guess], rough=False)
+        else:
+            self.pool.add(replace(part.within_parent(part.held(guess)), score=leader.score + gap))
 
     def _subproblem(self, parent: Hypothesis, around: tuple[int, ...]) -> Subproblem:
         """The last one serves again if it has these APs free."""

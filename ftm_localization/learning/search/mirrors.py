@@ -24,8 +24,8 @@ from ftm_localization.learning.search.score import WIDENING, Scorer
 from ftm_localization.model.arrays import Floats, Mask, Points
 from ftm_localization.model.geometry import Similarity, dragged, off_axis_m
 
-# How many neighbouring APs are mirrored together.
-GROUP_SIZES = (1, 2, 3, 5, 8, 13)
+# A corridor twists back within so many APs of an anchor, and so many such twists are refined.
+MAX_TWISTED, TWISTS = 20, 2
 # An AP whose shortest range is this far from a close pass may add that much to every range.
 ODD_PASS_M = 6.0
 # A fold's crease can lie some way beyond its two anchors, so it takes in the APs up to each of
@@ -101,11 +101,15 @@ def mirror_images(scorer: Scorer, parent: Hypothesis, *aps: int) -> Iterator[Hyp
     moving = group & ~objective.priors.given
     inside = moving[graph.ranges.ap]
     outside = ~inside & nodes[graph.ranges.node]
+    closeness, tried = _closeness(scorer, objective, state), [at[moving]]
+    misfit = _Misfit(objective, state)
     for rows, line in ((inside, graph.antenna(state.track)), (outside, at[graph.ranges.ap])):
         if rows.any():
-            mirror = Similarity.across_axis(line[rows], _closeness(scorer, objective, state)[rows])
-            mirrored = _mirrored(state, mirror, moving, nodes)
-            if _misfit(objective, state, mirrored) < MIRROR_SLACK:
+            mirror = Similarity.across_axis(line[rows], closeness[rows])
+            image, mirrored = mirror(at[moving]), _mirrored(state, mirror, moving, nodes)
+            is_new = all((abs(image - each) > scorer.distinct_m / 2).any() for each in tried)
+            if (is_new or not moving.any()) and misfit.of(mirrored) < MIRROR_SLACK:
+                tried.append(image)
                 yield parent.with_state(mirrored)
 
 
@@ -117,14 +121,18 @@ def other_side(
     graph, at = objective.graph, state.ap_positions
     closeness, antenna = _closeness(scorer, objective, state), graph.antenna(state.track)
     nearest = sorted((anchor, *reach), key=lambda ap: abs(at[ap] - at[anchor]))
-    for size in GROUP_SIZES:
+    misfit, twists = _Misfit(objective, state), []
+    for size in range(1, min(len(reach), MAX_TWISTED) + 1):
         group = np.isin(range(len(at)), nearest[:size])
         rows, nodes = group[graph.ranges.ap], group[graph.nearest_ap]
-        if size > len(reach) or not rows.any() or (size > 1 and _is_broad(graph, state, nodes)):
-            return
+        if not rows.any() or (size > 1 and _is_broad(graph, state, nodes)):
+            break
         mirror = Similarity.across_axis(antenna[rows], closeness[rows])
         flipped = _mirrored(state, mirror, group, nodes & ~graph.nodes.guided)
-        if _misfit(objective, state, flipped) < MIRROR_SLACK:
+        twists.append((misfit.of(flipped), flipped))
+    # The anchor alone, and the groups that fit best.
+    for cost, flipped in twists[:1] + sorted(twists[1:], key=lambda twist: twist[0])[:TWISTS]:
+        if cost < MIRROR_SLACK:
             yield parent.with_state(onto_anchors(flipped, objective))
 
 
@@ -154,11 +162,11 @@ def folds(scorer: Scorer, parent: Hypothesis, *wing: int) -> Iterator[Hypothesis
     members = np.isin(range(len(at)), wing) if wing else graph.heard
     mirror, aps = Similarity.across_axis(at[members & given]), members & ~given
     nodes = (aps | (abs(mirror(at) - at) < scorer.distinct_m))[graph.nearest_ap]
-    folded = _mirrored(state, mirror, aps, nodes)
-    if not aps.any() or _guided(graph, nodes) or _misfit(objective, state, folded) > CREASE_SLACK:
+    folded, misfit = _mirrored(state, mirror, aps, nodes), _Misfit(objective, state)
+    if not aps.any() or _guided(graph, nodes) or misfit.of(folded) > CREASE_SLACK:
         return
     for guess in (retraced(objective, folded), folded):
-        if _misfit(objective, state, guess) < FOLD_SLACK:
+        if misfit.of(guess) < FOLD_SLACK:
             yield parent.with_state(guess)
 
 
@@ -173,13 +181,21 @@ def onto_anchors(state: State, objective: Objective) -> State:
     return state.with_ap_positions(dragged(at, handles, targets)).with_track(track)
 
 
-def _misfit(objective: Objective, state: State, other: State) -> float:
-    """How much worse the other state fits as it stands, for each office of altered ranges."""
-    wide = objective.widened(WIDENING)
-    before_m, after_m = (Prediction(wide.graph, each).error_m for each in (state, other))
-    before, after = (MixtureFit.of(wide.mixture, each).cost for each in (before_m, after_m))
-    altered = wide.weight @ (abs(after_m - before_m) > 1e-6)
-    return float(wide.weight @ (after - before) / max(1.0, altered / OFFICE_WEIGHT))
+class _Misfit:
+    """How much worse than one state others fit as they stand, under wide noise."""
+
+    def __init__(self, objective: Objective, state: State) -> None:
+        self._wide = objective.widened(WIDENING)
+        self._before = self._fit(state)
+
+    def of(self, state: State) -> float:
+        """For each office of ranges that it alters."""
+        weight, before, after = self._wide.weight, self._before, self._fit(state)
+        altered = weight @ (after.error_m != before.error_m)
+        return float(weight @ (after.cost - before.cost) / max(1.0, altered / OFFICE_WEIGHT))
+
+    def _fit(self, state: State) -> MixtureFit:
+        return MixtureFit.of(self._wide.mixture, Prediction(self._wide.graph, state).error_m)
 
 
 def _closeness(scorer: Scorer, objective: Objective, state: State) -> Floats:

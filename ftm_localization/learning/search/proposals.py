@@ -11,11 +11,11 @@ import numpy as np
 from ftm_localization.learning.faults import ABOUT_APS, Kind
 from ftm_localization.learning.search import ap_faults, device_faults, mirrors, restarts
 from ftm_localization.learning.search.hypothesis import Hypothesis
-from ftm_localization.learning.search.mirrors import GROUP_SIZES
 from ftm_localization.learning.search.score import Scorer
 from ftm_localization.learning.search.subproblem import NEIGHBOURHOOD
 from ftm_localization.model.arrays import Floats, Ints, Mask
 
+GROUP_SIZES = (1, 2, 3, 5, 8, 13)
 # Large groups overlap widely. One is tried only if this share of it is new at its size.
 SMALL_GROUP, NEW_SHARE = 5, 0.4
 # A group with more anchors cannot swing.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from ftm_localization.model.arrays import Floats, Ints, Mask
 # Layouts are searched again once this share of the evidence that bears on them is new, and at least
 # this many effective ranges for each AP.
 NEW_SHARE, MIN_NEW_RANGES = 0.5, 6.0
-# A doubt that has faded is put to a new search once this share is new.
-RETRIAL_SHARE = 0.15
+# A doubt is put to a new search once its rivals trail by this margin, and this share is new.
+RETRIAL_MARGIN, RETRIAL_SHARE = 0.5, 0.2
 # Faults are proposed once the new ranges misfit by this much.
 NEW_MISFIT = 1.5
 # What is void is questioned again after this many effective ranges.
@@ -25,7 +25,7 @@ NEW_VOID_RANGES = 20.0
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
-    """What is due in one solve."""
+    """What is due in one solve. One close rival is enough to keep an AP in doubt."""
 
     restart: bool
     layouts: Mask  # (A,)
@@ -46,7 +46,8 @@ class Schedule:
         count = scorer.sound.weight * scorer.temperature
         fresh = count[ranges.keyframe_id >= coverage.unrestarted_id].sum()
         if fresh > max(NEW_SHARE * count.sum(), MIN_NEW_RANGES * graph.heard.sum()):
-            return cls.everything(graph.ap_count, graph.device_count)
+            whole, clear = cls.everything(graph.ap_count, graph.device_count), pool.margins > 0
+            return replace(whole, layouts=clear, retrials=clear)
 
         def counted(rows: Mask, group: Ints, size: int) -> Floats:
             return np.asarray(np.bincount(group, count * rows, size))
@@ -56,7 +57,8 @@ class Schedule:
         total = np.bincount(ranges.ap, count, graph.ap_count)
         grown = new > NEW_SHARE * total
         layouts = grown & (new > 2 * MIN_NEW_RANGES)
-        retrials = coverage.doubted & (pool.margins > 0) & (layouts | (new > RETRIAL_SHARE * total))
+        retrials = coverage.doubted & (pool.margins > RETRIAL_MARGIN)
+        retrials &= new > np.maximum(RETRIAL_SHARE * total, MIN_NEW_RANGES)
         misfits = scorer.misfits(pool.leader) * unquestioned
         void = scorer.landmarks.void_ranges(graph, pool.leader.faults) & unquestioned
         aps, devices = (
@@ -67,7 +69,8 @@ class Schedule:
                 (ranges.device, graph.device_count, graph.heard.sum()),
             )
         )
-        return cls(False, layouts | retrials, retrials, aps | layouts, devices, grown & ~layouts)
+        due = (layouts & ~coverage.doubted) | retrials
+        return cls(False, due, retrials, aps | due, devices, grown & ~layouts)
 
     def covering(
         self, before: Coverage, graph: FactorGraph, void: Mask, untried: Mask, contested: Mask
@@ -91,6 +94,6 @@ class Schedule:
             Subject.AP: self.ap_faults,
             Subject.DEVICE: self.device_faults,
         }.get(proposal.subject)
-        if due is None or self.restart:
+        if due is None or not proposal.arguments:
             return self.restart
         return any(due[index] for index in proposal.arguments if index < len(due))

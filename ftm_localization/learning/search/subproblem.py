@@ -50,11 +50,13 @@ class Subproblem:
         """What the rest of the site adds, so a guess scores what it gains here over its parent."""
         return self.parent.score - self.scorer.refined(self.start).score if self.is_local else 0.0
 
-    def whole(self, refined: Hypothesis) -> Hypothesis:
+    def within_parent(self, own: Hypothesis) -> Hypothesis:
         track = self.parent.state.track.copy()
-        track[self.nodes] = refined.state.track
-        state, score = refined.state.with_track(track), refined.score + self.outside_score
-        return Hypothesis(self.parent.nodes, state, refined.faults, score)
+        track[self.nodes] = own.state.track
+        return Hypothesis(self.parent.nodes, own.state.with_track(track), own.faults)
+
+    def whole(self, refined: Hypothesis) -> Hypothesis:
+        return replace(self.within_parent(refined), score=refined.score + self.outside_score)
 
     def variant(self, whole: Hypothesis) -> Variant:
         return Variant(whole, self.parent, self.nodes, self._near, self.scorer.free_aps)
