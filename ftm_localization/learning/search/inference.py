@@ -112,6 +112,11 @@ def infer(
 
     untried = np.isin(range(full.ap_count), [ap for each in left for ap in each.around])
     void = landmarks.void_ranges(full, faults)
+    if warm:
+        # A leader that has changed its mind has not been searched as the old one was.
+        count, distinct_m = len(warm.heard), search.scorer.distinct_m
+        shift_m = abs(search.pool.positions[0, :count] - warm.leader.state.ap_positions[:count])
+        coverage.doubted[:count] |= warm.heard & (shift_m > distinct_m)
     coverage = schedule.covering(coverage, full, void, untried, search.pool.margins <= 0)
     return Inference(search.pool, leader, untried | schedule.outdated | coverage.doubted, coverage)
 

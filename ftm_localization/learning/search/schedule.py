@@ -61,14 +61,13 @@ class Schedule:
         retrials &= new > np.maximum(RETRIAL_SHARE * total, MIN_NEW_RANGES)
         misfits = scorer.misfits(pool.leader) * unquestioned
         void = scorer.landmarks.void_ranges(graph, pool.leader.faults) & unquestioned
-        aps, devices = (
-            (worst_runs(scorer, misfits, group, size) > NEW_MISFIT)
-            | (counted(void, group, size) > NEW_VOID_RANGES * size_share)
-            for group, size, size_share in (
-                (ranges.ap, graph.ap_count, 1),
-                (ranges.device, graph.device_count, graph.heard.sum()),
-            )
-        )
+        by_ap = worst_runs(scorer, misfits, ranges.ap, graph.ap_count)
+        aps = (by_ap > NEW_MISFIT) | (counted(void, ranges.ap, graph.ap_count) > NEW_VOID_RANGES)
+        # A track bends to hide most of a move, so the likeliest suspect is always tried.
+        aps[by_ap.argmax()] |= by_ap.max() > 0
+        devices = worst_runs(scorer, misfits, ranges.device, graph.device_count) > NEW_MISFIT
+        by_device = counted(void, ranges.device, graph.device_count)
+        devices |= by_device > NEW_VOID_RANGES * graph.heard.sum()
         due = (layouts & ~coverage.doubted) | retrials
         return cls(False, due, retrials, aps | due, devices, grown & ~layouts)
 

@@ -24,7 +24,7 @@ DISTINCT_M = 3.0
 # Minus the log prior of each fault, with the price of the unknowns that it adds.
 FAULT_COSTS = {
     Kind.WRONG_SURVEY: 3.0,
-    Kind.MOVE: 1.8,
+    Kind.MOVE: 1.5,
     Kind.HOTSPOT: 3.0,
     Kind.BAD_DEVICE: 5.0,
     Kind.BAD_REFERENCE: 3.0,
