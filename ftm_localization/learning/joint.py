@@ -125,10 +125,9 @@ def _into_frame(best: Evaluation, mapped: Points, sureness: Floats, origin: comp
 
 def _transformed(found: Inference, transform: Similarity) -> Inference:
     leader = found.leader
-    state = leader.best.state.transformed(transform)
+    hypothesis = leader.hypothesis.with_state(leader.best.state.transformed(transform))
     found.pool.transform(transform)
-    hypothesis, best = leader.hypothesis.with_state(state), Evaluation(leader.best.objective, state)
-    return replace(found, leader=replace(leader, hypothesis=hypothesis, best=best))
+    return replace(found, leader=replace(leader, hypothesis=hypothesis))
 
 
 def _origin(snapshot: Snapshot) -> complex:

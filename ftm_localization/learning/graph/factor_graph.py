@@ -165,8 +165,8 @@ class FactorGraph:
         ranges = dataclasses.replace(ranges, node=(np.cumsum(nodes) - 1)[ranges.node])
         return dataclasses.replace(self, nodes=kept, ranges=ranges), rows
 
-    def with_ranges(self, rows: Ints | Mask) -> FactorGraph:
-        return dataclasses.replace(self, ranges=take(self.ranges, rows))
+    def with_ranges(self, rows: Mask) -> FactorGraph:
+        return self if rows.all() else dataclasses.replace(self, ranges=take(self.ranges, rows))
 
     def coarsened(self, advance: Floats) -> FactorGraph:
         """Keep one node for each unit of `advance`, which is counted from the node before."""

@@ -123,11 +123,14 @@ class Noise:
     def weights(self, graph: FactorGraph, state: State, prediction: Prediction) -> Floats:
         """How much of each range is new evidence, before the temperature."""
         ranges = graph.ranges
-        place = places.place_numbers(ranges.ap, prediction.from_ap, graph.scale, self.place_rad)
+        place, region = (
+            places.place_numbers(ranges.ap, prediction.from_ap, graph.scale, angle_rad)
+            for angle_rad in (self.place_rad, places.PLACE_RAD)
+        )
         correlation = np.interp(prediction.distance_m, BANDS_M, self.correlation)
         at = state.ap_positions
         twins = (abs(at[:, None] - at[graph.heard]) < TWIN_M * graph.scale).sum(axis=1)
-        count = places.effective_count(place, ranges.count, correlation) / twins[ranges.ap]
+        count = places.effective_count(place, region, ranges.count, correlation) / twins[ranges.ap]
         return np.asarray(count / (1 + self._doubt(ranges, state) / HALVING_DOUBT))
 
     def _doubt(self, ranges: Ranges, state: State) -> Floats:

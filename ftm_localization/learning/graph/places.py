@@ -29,10 +29,14 @@ def place_numbers(ap: Ints, from_ap: Points, scale: float, angle_rad: float = PL
     return np.asarray((ap * (ring.max() + 1) + ring) * (sector.max() + 1) + sector)
 
 
-def effective_count(place: Ints, count: Floats, correlation: Floats) -> Floats:
-    """n ranges from one place, with correlation c, are worth n / (1 + (n - 1) c) single ones."""
-    repeats = np.bincount(place, count)[place]
-    return np.asarray(count / (1 + (repeats - 1) * correlation))
+def effective_count(place: Ints, region: Ints, count: Floats, correlation: Floats) -> Floats:
+    """n ranges from one place, with correlation c, are worth n / (1 + (n - 1) c) single ones.
+
+    The least correlation holds all over a wider region, as it is owed to the antenna and not walls.
+    """
+    in_place, in_region = (np.bincount(each, count)[each] - 1 for each in (place, region))
+    shared = in_place * (correlation - MIN_CORRELATION) + in_region * MIN_CORRELATION
+    return np.asarray(count / (1 + shared))
 
 
 def correlation_within(place: Ints, score: Floats, bands: Floats, ap_count: int) -> Floats:

@@ -84,6 +84,11 @@ def exchange(scorer: Scorer, parent: Hypothesis, ap: int) -> Iterator[Hypothesis
             )
             laid = state.with_ap(ap, landmarks.given[partner]).with_ap(partner, landmarks.given[ap])
             yield _retraced(scorer, parent.with_state(laid).with_faults(swapped))
+            # The other surveys may only have been blamed to make up for these two.
+            blamed = [each for each in swapped.of(Kind.WRONG_SURVEY) if not each.swapped_with]
+            if blamed:
+                alone = parent.with_faults(swapped.minus(*blamed))
+                yield alone.with_state(cold_state(scorer.objective(alone.faults), laid))
     for move in faults.of(Kind.MOVE, bssid)[-1:]:
         origin = parent.origins[move]
         ends = complex(*origin[:OFFSET]), positions[ap]

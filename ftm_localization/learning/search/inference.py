@@ -108,6 +108,7 @@ def infer(
                 search.graft(member.on(start.nodes), start)
         left = search.run(schedule.is_due, budget)
     if schedule.restart or not same_mode(search.scorer, start, search.pool.leader):
+        search.scorer.graph.sparsities.clear()
         leader = _polished(full, landmarks, search.pool.leader, leader.noise, NOISE_ROUNDS)
 
     untried = np.isin(range(full.ap_count), [ap for each in left for ap in each.around])

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -35,7 +36,12 @@ SETTLED_SHARE = 0.01
 class Refinement:
     hypothesis: Hypothesis
     noise: Noise
-    best: Evaluation  # without the void ranges, and with each other one tied to its landmark
+    make_objective: Callable[[], Objective]
+
+    @cached_property
+    def best(self) -> Evaluation:
+        """Without the void ranges, and with each other one tied to its landmark."""
+        return Evaluation(self.make_objective(), self.hypothesis.state)
 
 
 def at_resolution(
@@ -102,14 +108,17 @@ def refined(
         )
     for _ in range(rounds):
         best = minimize(_objective(graph, landmarks, faults, state, noise), state, 5)
-        state, shares = best.state, noise.errors.shares
+        state, shares, prediction = best.state, noise.errors.shares, best.prediction
         assumed_m = landmarks.offset_sigma_m
         noise = replace(noise, offset_scale=offset_spread_m(best, assumed_m) / assumed_m)
-        noise = noise.refitted(graph, state, best.prediction)
+        del best  # on a campus, each of these holds a hundred megabytes
+        noise = noise.refitted(graph, state, prediction)
+        del prediction
         if abs(np.subtract(noise.errors.shares, shares)).max() < SETTLED_SHARE:
             break
-    best = Evaluation(_objective(graph, landmarks, faults, state, noise), state)
-    return Refinement(Hypothesis(graph.nodes, state, faults), noise, best)
+    graph.sparsities.clear()
+    objective = partial(_objective, graph, landmarks, faults, state, noise)
+    return Refinement(Hypothesis(graph.nodes, state, faults), noise, objective)
 
 
 def _objective(
