@@ -28,7 +28,7 @@ from ftm_localization.tracking.tracker import MAX_GAP_S, MAX_LATE_S, Tracker
 
 # The pause at each end, in which the device may change its direction.
 TURN_S = 2.0
-WARM_UP_S = 180.0
+WARM_UP_S = 300.0
 _WORST_FIRST = [
     TrackingState.LOST,
     TrackingState.INITIALIZING,

@@ -24,7 +24,7 @@ MARGIN_WITH_FAULTS = 0.7
 # Rivals that blame other surveys are in conflict with the leader within these log odds.
 CONFLICT_GAP = 1.0
 # A wider ellipse is really an arc, and a much wider one says nothing.
-LOCATED_SIGMA_M, PLACED_SIGMA_M = 2.1, 10.0
+LOCATED_SIGMA_M, PLACED_SIGMA_M = 2.3, 10.0
 # A conflict leaves each of its anchors about as unsure as a mistake is large.
 CONFLICT_SIGMA_M = 5.0
 # Noise alone makes fewer ranges than this too short by half a move.

@@ -10,7 +10,7 @@ from ftm_localization.model.arrays import Floats, Ints, Points
 # further away a place subtends this angle.
 PLACE_M, PLACE_RAD = 1.5, 0.25
 # That is the widest shadow, which a verdict must allow for. The usual one gives the best estimate.
-USUAL_PLACE_RAD = 0.06
+USUAL_PLACE_RAD = 0.12
 # Even in the open, an hour in one spot is worth no more than some thirty ranges.
 MIN_CORRELATION = 0.03
 ASSUMED_CORRELATION, ASSUMED_PLACES = 0.5, 10.0

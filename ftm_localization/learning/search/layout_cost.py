@@ -18,8 +18,8 @@ DIFFERENT_M, DIFFERENT_PER_DELAY = 4.0, 1.2
 # What a pair that differs in full costs, in units of a range's cost, and how much they usually do.
 DIFFERENCE_COST, USUAL_DIFFERENCE = 0.4, 0.2
 # Anchors tend to stand around a site. That is one choice of its surveyor, however many APs it has,
-# so they share this cost. An AP this far outside the anchors pays its share in full.
-SPRAWL_COST, SPRAWL_M = 7.5, 10.0
+# so they share the first cost, up to the second each. An AP this far outside pays its share in full.
+SPRAWL_COST, MAX_SPRAWL_COST, SPRAWL_M = 8.0, 0.8, 10.0
 # APs are hung apart. Two in one spot pay in full, and at this distance about half.
 CROWDED_M, CROWDING_COST = 4.0, 0.6
 # Most devices have no slope, and a wrong layout often needs one. At this slope half is paid.
@@ -28,11 +28,11 @@ UNUSUAL_SLOPE, SLOPE_COST = 0.03, 1.0
 
 def layout_cost(at: Evaluation, positions: Points, surveys: Points, site_aps: int) -> float:
     """`positions` are of the APs heard in the objective, of so many on the whole site."""
-    graph = at.objective.graph
+    graph, sprawl_cost = at.objective.graph, min(SPRAWL_COST / site_aps, MAX_SPRAWL_COST)
     return float(
         _turns(at)
         + DIFFERENCE_COST * _revisit_differences(at)
-        + SPRAWL_COST * _sprawl(positions / graph.scale, surveys / graph.scale) / site_aps
+        + sprawl_cost * _sprawl(positions / graph.scale, surveys / graph.scale)
         + CROWDING_COST * _crowding(positions / graph.scale)
         + SLOPE_COST * _stretching(at)
     )

@@ -24,7 +24,7 @@ DISTINCT_M = 3.0
 # Minus the log prior of each fault, with the price of the unknowns that it adds.
 FAULT_COSTS = {
     Kind.WRONG_SURVEY: 3.0,
-    Kind.MOVE: 1.5,
+    Kind.MOVE: 1.8,
     Kind.HOTSPOT: 3.0,
     Kind.BAD_DEVICE: 5.0,
     Kind.BAD_REFERENCE: 3.0,
@@ -36,15 +36,16 @@ EXCHANGE_REBATE = 1.0
 # Two swapped rows are one mistake, and add no unknown.
 SWAP_COST = 3.5
 # Online, every solve is one more chance of a false alarm, so a new fault costs this much more.
-REPEATED_LOOK_COSTS = {Kind.WRONG_SURVEY: 3.0, Kind.MOVE: 0.7}
+REPEATED_LOOK_COSTS = {Kind.WRONG_SURVEY: 3.0, Kind.MOVE: 0.4}
 # Hardly anyone surveys a hotspot.
 CARRIED_ANCHOR_COST = 8.0
 # After two wrong surveys, more are little surprise: they have a common cause.
 FURTHER_SURVEY_REBATE = 2.3
 # An AP that adds metres to every range. For an anchor, a wrong survey is likelier.
 OFFSET_COST, ANCHOR_OFFSET_COST = 2.0, 4.0
-# A fault that shifts its AP no further than walls can explains nothing.
-IDLE_COST = 30.0
+# A fault that shifts its AP no further than walls can explains nothing. Just beyond that it pays the
+# second cost, which fades over so many times that shift.
+IDLE_COST, SLIGHT_COST, SLIGHT_SHIFTS = 30.0, 2.0, (1.0, 1.5)
 # A void range pays the entropy of a sound one, plus this. Fitted ranges cost about 0.7 under it.
 VOID_MARGIN = -0.1
 # A range that costs this much more than a void one is a glitch.
@@ -212,7 +213,8 @@ class Scorer:
             after = next_epoch(owner, before)
             if heard[before] and heard[after]:
                 shifts_m.append(abs(positions[after] - positions[before]))
-        return IDLE_COST * sum(shift_m < self.distinct_m for shift_m in shifts_m)
+        shifts = np.divide(shifts_m, self.distinct_m)
+        return float(np.interp(shifts, SLIGHT_SHIFTS, (SLIGHT_COST, 0.0), left=IDLE_COST).sum())
 
 
 def next_epoch(owner: Ints, landmark: int) -> int:
