@@ -8,17 +8,23 @@ from support.site_faults import edited, mistyped
 
 from ftm_localization.learning.faults import Fault, Faults, Kind
 from ftm_localization.learning.graph.building import graph_of
+from ftm_localization.learning.graph.objective import Evaluation
+from ftm_localization.learning.graph.state import SLOPE
 from ftm_localization.learning.learner import Learner
 from ftm_localization.learning.search.inference import infer
 from ftm_localization.learning.search.landmarks import Landmarks
+from ftm_localization.learning.search.layout_cost import layout_cost
 from ftm_localization.learning.search.loop import Search
 from ftm_localization.learning.search.mirrors import wings
 from ftm_localization.learning.search.placement import improved_track, retraced
 from ftm_localization.learning.search.pool import CHANCE_GAP, Pool
+from ftm_localization.learning.search.schedule import Schedule
 from ftm_localization.learning.search.subproblem import Subproblem
 from ftm_localization.learning.settings import LearnerSettings
+from ftm_localization.learning.warm_start import Coverage
 from ftm_localization.model.ap_map import ApMap, anchor
 from ftm_localization.model.bssid import bssid_number, bssid_text
+from ftm_localization.model.geometry import Similarity
 from ftm_localization.pipeline import learn
 from ftm_localization.simulation.radio import Radio
 from ftm_localization.simulation.run import simulate
@@ -75,6 +81,27 @@ def test_a_fault_that_explains_nothing_only_costs(pool):
     assert idle.score > pool.leader.score + 4
 
 
+def test_an_anchor_that_is_not_heard_costs_nothing_wherever_it_stands(pool):
+    unheard = pool.leader.with_faults(Faults().plus(Fault(Kind.HOTSPOT, ANCHOR.bssid)))
+    ap, scorer = pool.scorer.landmarks.index[ANCHOR.bssid], pool.scorer
+    astray = unheard.state.with_ap(ap, unheard.state.ap_positions[ap] + 2)
+    objective = scorer.objective(unheard.faults)
+    assert Evaluation(objective, astray).cost == Evaluation(objective, unheard.state).cost
+
+
+def test_a_map_gains_nothing_by_shrinking_against_its_slope(pool):
+    objective, state = pool.scorer.objective(Faults()), pool.leader.state
+    devices = state.devices.copy()
+    devices[:, SLOPE] = (1 + devices[:, SLOPE]) / 0.7 - 1
+    shrunk = replace(state.transformed(Similarity(0.7)), devices=devices)
+
+    def cost(state):
+        at = Evaluation(objective, state)
+        return at.motion.costs.sum() + layout_cost(at, np.zeros(1), np.zeros(0), site_aps=1)
+
+    assert cost(shrunk) > cost(state)
+
+
 def test_a_wrong_survey_leads_the_pool_and_is_placed(walk):
     pool = searched(walk, mistyped(SITE.anchors, ANCHOR, (0, 10)))
     assert pool.leader.faults == RELEASED
@@ -103,6 +130,28 @@ def test_the_loop_recovers_from_a_wrong_start_and_keeps_to_its_budget(pool):
     assert starved.run(lambda _: True, budget=3) and starved.work < 10
     assert not search.run(lambda _: True, budget=1000)
     assert abs(search.pool.positions[0] - pool.positions[0]).max() < 1
+
+
+def test_a_long_corridor_passes_its_last_anchor_on_the_right_side_at_its_true_score():
+    site = make_site("corridor", aps=24, anchors=3, seed=84)
+    scans = simulate(site, duration_s=600, seed=84, radio=Radio(clutter=0.0)).scans
+    pool = searched(scans, site.anchors)
+    truth = [complex(*site.truth.by_bssid[b].position) for b in pool.scorer.landmarks.bssids]
+    assert abs(pool.positions[0] - truth).max() < 2
+    assert pool.leader.score == pytest.approx(pool.scorer.refined(pool.leader).score, abs=1)
+
+
+def test_a_doubt_outlasts_its_rival_until_a_search_clears_it(pool):
+    graph, ap = pool.scorer.graph, pool.scorer.landmarks.index[UNKNOWN.bssid]
+    none, void = np.zeros(graph.ap_count, bool), np.zeros(len(graph.ranges.ap), bool)
+    only = np.arange(graph.ap_count) == ap
+    alone, next_id = Pool(pool.scorer, pool.leader), graph.nodes.keyframe_id.max() + 1
+    for first_new_id, is_retried in ((next_id, False), (next_id // 2, True)):
+        before = Coverage(np.full((2, graph.ap_count), first_new_id), next_id, only)
+        schedule = Schedule.of(alone, before)
+        assert (schedule.retrials == only * is_retried).all()
+        assert schedule.covering(before, graph, void, none, none).doubted[ap] != is_retried
+        assert schedule.covering(before, graph, void, none, only).doubted[ap]
 
 
 def test_the_map_depends_neither_on_the_order_of_the_aps_nor_on_the_frame(walk):

@@ -18,7 +18,7 @@ DIFFERENT_M, DIFFERENT_PER_DELAY = 4.0, 1.2
 # What a pair that differs in full costs, in units of a range's cost, and how much they usually do.
 DIFFERENCE_COST, USUAL_DIFFERENCE = 0.4, 0.2
 # Anchors tend to stand around a site. That is one choice of its surveyor, however many APs it has,
-# so they share the first cost, up to the second each. An AP this far outside pays its share in full.
+# so they share the first cost, up to the second each. An AP this far outside pays in full.
 SPRAWL_COST, MAX_SPRAWL_COST, SPRAWL_M = 8.0, 0.8, 10.0
 # APs are hung apart. Two in one spot pay in full, and at this distance about half.
 CROWDED_M, CROWDING_COST = 4.0, 0.6

@@ -43,8 +43,8 @@ CARRIED_ANCHOR_COST = 8.0
 FURTHER_SURVEY_REBATE = 2.3
 # An AP that adds metres to every range. For an anchor, a wrong survey is likelier.
 OFFSET_COST, ANCHOR_OFFSET_COST = 2.0, 4.0
-# A fault that shifts its AP no further than walls can explains nothing. Just beyond that it pays the
-# second cost, which fades over so many times that shift.
+# A fault that shifts its AP no further than walls can explains nothing. Just beyond that it pays
+# the second cost, which fades over so many times that shift.
 IDLE_COST, SLIGHT_COST, SLIGHT_SHIFTS = 30.0, 2.0, (1.0, 1.5)
 # A void range pays the entropy of a sound one, plus this. Fitted ranges cost about 0.7 under it.
 VOID_MARGIN = -0.1
