@@ -165,8 +165,11 @@ def _is_on(shown: int | None, floor: int | None) -> bool:
 
 
 def _on_floor(ap_map: ApMap, floor: int | None) -> ApMap:
-    aps = tuple(ap for ap in ap_map.access_points if _is_on(floor, ap.floor))
-    return replace(ap_map, access_points=aps)
+    """An AP with neither a floor nor a position is on none."""
+    aps = (ap for ap in ap_map.access_points if _is_on(floor, ap.floor))
+    return replace(
+        ap_map, access_points=tuple(ap for ap in aps if ap.position or ap.floor == floor)
+    )
 
 
 def _paths(sheet: Sheet, tracks: Mapping[str, PoseSeries]) -> dict[str, str]:

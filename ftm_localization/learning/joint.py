@@ -62,8 +62,9 @@ def learn_joint(snapshot: Snapshot) -> Solution:
     uncertainty = Uncertainty.of(found.leader.best, found.leader.noise, own.free)
     conflict = survey_conflict(found)
     faults = with_origins(found).plus(*dormant)
+    may_wait = np.isnan(mapped) & (not snapshot.final)
     aps = continued(
-        {**aps, **solved_aps(found, own, uncertainty, conflict)},
+        {**aps, **solved_aps(found, own, uncertainty, conflict, may_wait)},
         snapshot.current,
         faults,
         full.scale,

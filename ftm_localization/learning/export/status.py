@@ -15,7 +15,7 @@ from ftm_localization.learning.search.inference import Inference
 from ftm_localization.learning.search.landmarks import as_position
 from ftm_localization.learning.search.pool import Pool
 from ftm_localization.model.ap_map import AccessPoint, ApStatus
-from ftm_localization.model.arrays import Floats, Points
+from ftm_localization.model.arrays import Floats, Mask, Points
 from ftm_localization.model.geometry import Similarity
 
 # An AP is located if each rival that puts it elsewhere trails by more than chance. A fault opens
@@ -24,7 +24,9 @@ MARGIN_WITH_FAULTS = 0.7
 # Rivals that blame other surveys are in conflict with the leader within these log odds.
 CONFLICT_GAP = 1.0
 # A wider ellipse is really an arc, and a much wider one says nothing.
-LOCATED_SIGMA_M, PLACED_SIGMA_M = 2.3, 10.0
+LOCATED_SIGMA_M, PLACED_SIGMA_M = 2.5, 10.0
+# Online, each solve is one more chance to promote an AP too soon, so that takes a narrower one.
+PROMOTED_SIGMA_M = 1.9
 # A conflict leaves each of its anchors about as unsure as a mistake is large.
 CONFLICT_SIGMA_M = 5.0
 # Noise alone makes fewer ranges than this too short by half a move.
@@ -32,9 +34,9 @@ MIN_SHORT_RANGES = 4
 
 
 def solved_aps(
-    found: Inference, gauge: Gauge, uncertainty: Uncertainty, conflict: set[str]
+    found: Inference, gauge: Gauge, uncertainty: Uncertainty, conflict: set[str], may_wait: Mask
 ) -> dict[str, AccessPoint]:
-    """The APs that are heard where they stand now."""
+    """The APs that are heard where they stand now. `may_wait` are those for a later promotion."""
     pool, best = found.pool, found.leader.best
     landmarks, graph, priors = pool.scorer.landmarks, best.objective.graph, best.objective.priors
     count, faults = len(landmarks.bssids), found.leader.hypothesis.faults
@@ -51,6 +53,7 @@ def solved_aps(
         covariances[index] = uncertainty.ap_covariance[before]
     surveyed, wrong = landmarks.surveyed(faults), faults.lasting(Kind.WRONG_SURVEY)
     decisive = MARGIN_WITH_FAULTS if faults.members else 0.0
+    widest_m = np.where(may_wait, PROMOTED_SIGMA_M, LOCATED_SIGMA_M) * graph.scale
 
     aps = {}
     for index in np.flatnonzero(graph.heard[:count]).tolist():
@@ -94,7 +97,7 @@ def solved_aps(
             ap = replace(ap, covariance=known.covariance or ap.covariance)
         elif sigma_m > PLACED_SIGMA_M or (places[index] < MIN_PLACES and not priors.given[index]):
             ap = AccessPoint(known.bssid, name=known.name)
-        elif margin <= decisive or sigma_m > LOCATED_SIGMA_M * graph.scale or conflict:
+        elif margin <= decisive or sigma_m > widest_m[index] or conflict:
             alternative = as_position(rival + landmarks.origin)
             ap = replace(ap, status=ApStatus.AMBIGUOUS, alternative=alternative)
         aps[ap.bssid] = ap

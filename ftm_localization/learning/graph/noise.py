@@ -66,7 +66,6 @@ class Noise:
     motion_scale: Floats  # (D, 3) factors on the deviations of odometry and reference poses
     widening: float
     offset_scale: float = 1.0  # a factor on the deviation of the APs' offsets
-    place_rad: float = places.USUAL_PLACE_RAD
 
     @classmethod
     def assumed(cls, graph: FactorGraph, state: State, odometry: OdometrySettings) -> Noise:
@@ -95,7 +94,6 @@ class Noise:
             errors=_office_errors(scale),
             device_scale=device_scale,
             widening=_widening(COARSE_CORRELATION, scale),
-            place_rad=places.PLACE_RAD,
         )
 
     def extended(self, assumed: Noise) -> Noise:
@@ -123,14 +121,11 @@ class Noise:
     def weights(self, graph: FactorGraph, state: State, prediction: Prediction) -> Floats:
         """How much of each range is new evidence, before the temperature."""
         ranges = graph.ranges
-        place, region = (
-            places.place_numbers(ranges.ap, prediction.from_ap, graph.scale, angle_rad)
-            for angle_rad in (self.place_rad, places.PLACE_RAD)
-        )
+        place = places.place_numbers(ranges.ap, prediction.from_ap, graph.scale)
         correlation = np.interp(prediction.distance_m, BANDS_M, self.correlation)
         at = state.ap_positions
         twins = (abs(at[:, None] - at[graph.heard]) < TWIN_M * graph.scale).sum(axis=1)
-        count = places.effective_count(place, region, ranges.count, correlation) / twins[ranges.ap]
+        count = places.effective_count(place, ranges.count, correlation) / twins[ranges.ap]
         return np.asarray(count / (1 + self._doubt(ranges, state) / HALVING_DOUBT))
 
     def _doubt(self, ranges: Ranges, state: State) -> Floats:

@@ -9,8 +9,6 @@ from ftm_localization.model.arrays import Floats, Ints, Points
 # A place is this wide near an AP. A wall near an AP delays all ranges in its shadow alike, so
 # further away a place subtends this angle.
 PLACE_M, PLACE_RAD = 1.5, 0.25
-# That is the widest shadow, which a verdict must allow for. The usual one gives the best estimate.
-USUAL_PLACE_RAD = 0.12
 # Even in the open, an hour in one spot is worth no more than some thirty ranges.
 MIN_CORRELATION = 0.03
 ASSUMED_CORRELATION, ASSUMED_PLACES = 0.5, 10.0
@@ -20,23 +18,19 @@ HIDDEN_CORRELATION = 0.8
 MIN_PLACES = 6
 
 
-def place_numbers(ap: Ints, from_ap: Points, scale: float, angle_rad: float = PLACE_RAD) -> Ints:
+def place_numbers(ap: Ints, from_ap: Points, scale: float) -> Ints:
     """Number ranges by their AP, and by their cell of a polar grid around it."""
     widths = np.abs(from_ap).clip(max=1e3) / (PLACE_M * scale)
-    ring = (np.arcsinh(widths * angle_rad) / angle_rad).astype(int)
-    sectors = np.ceil(2 * np.pi * np.tanh((ring + 0.5) * angle_rad) / angle_rad)
+    ring = (np.arcsinh(widths * PLACE_RAD) / PLACE_RAD).astype(int)
+    sectors = np.ceil(2 * np.pi * np.tanh((ring + 0.5) * PLACE_RAD) / PLACE_RAD)
     sector = ((np.angle(from_ap) / (2 * np.pi) + 0.5) * sectors).astype(int)
     return np.asarray((ap * (ring.max() + 1) + ring) * (sector.max() + 1) + sector)
 
 
-def effective_count(place: Ints, region: Ints, count: Floats, correlation: Floats) -> Floats:
-    """n ranges from one place, with correlation c, are worth n / (1 + (n - 1) c) single ones.
-
-    The least correlation holds all over a wider region, as it is owed to the antenna and not walls.
-    """
-    in_place, in_region = (np.bincount(each, count)[each] - 1 for each in (place, region))
-    shared = in_place * (correlation - MIN_CORRELATION) + in_region * MIN_CORRELATION
-    return np.asarray(count / (1 + shared))
+def effective_count(place: Ints, count: Floats, correlation: Floats) -> Floats:
+    """n ranges from one place, with correlation c, are worth n / (1 + (n - 1) c) single ones."""
+    repeats = np.bincount(place, count)[place]
+    return np.asarray(count / (1 + (repeats - 1) * correlation))
 
 
 def correlation_within(place: Ints, score: Floats, bands: Floats, ap_count: int) -> Floats:
