@@ -195,6 +195,14 @@ def test_the_command_draws_a_smoothed_track_that_beats_the_live_one(tmp_path, mo
     assert "Error over time" in page
 
 
+def test_an_ap_that_is_not_placed_counts_on_no_floor():
+    aps = tuple(replace(ap, floor=k % 2) for k, ap in enumerate(SITE.access_points))
+    page = html(WALK, ApMap((*aps, AccessPoint("02:00:00:00:ff:01"))))
+    counts = re.findall(r'<section class="floor">.*?(APs: [^.]*)', page, re.DOTALL)
+    assert len(counts) == 2
+    assert "pending" not in "".join(counts)
+
+
 def test_each_floor_has_a_map_of_its_own():
     aps = tuple(replace(ap, floor=k % 3) for k, ap in enumerate(SITE.access_points))
     sections = html(WALK, ApMap(aps)).split('<section class="floor">')[1:]
