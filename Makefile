@@ -19,7 +19,9 @@ run_all = status=0; for script in benchmarks/$(1)_*.py; do \
 .PHONY: setup demo test lint soak bench app test-app
 .NOTPARALLEL:
 
+# Where Python is told not to write bytecode, each command and node would compile its source anew.
 setup: $(NODES) $(DONE)/test.txt
+	@$(BIN)/python -m compileall -q ftm_localization
 
 demo: $(NODES)
 	@$(BIN)/ftm demo
