@@ -25,6 +25,7 @@ from ftm_localization.ros.driver_settings import DriverSettings
 from ftm_localization.ros.health import Health
 from ftm_localization.ros.parameters import read_settings
 from ftm_localization.ros.runtime import FtmNode, run
+from ftm_localization.ros.topics import PolledSubscription
 from ftm_localization.sources.bridge import PhoneBridge
 from ftm_localization.sources.completion import Completer
 from ftm_localization.sources.live import open_source
@@ -32,7 +33,9 @@ from ftm_localization.sources.player import Player
 from ftm_localization.sources.source import Source
 
 # Best-effort matches a publisher of either reliability.
-POSES = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
+POSES = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)
+# Odometry is taken in with each scan, and this often while none comes.
+ODOMETRY_POLL_S = 0.25
 FLOORS_DEPTH = 10
 RESTART_S = 1.0
 # Scans are lost on the subscribers that DDS has not yet found. Most are found within the first
@@ -54,9 +57,11 @@ class RangingDriver(FtmNode):
         self._started_s = time.monotonic()
         self._source = self._make_source()
         self._health = DriverHealth(self._source, self.get_logger().warning)
+        self._odometry: PolledSubscription | None = None
         if self._completer and settings.use_odometry:
-            topic = self.create_subscription(Odometry, settings.odom_topic, self._odometry, POSES)
-            self._health.expect_odometry(topic.topic_name)
+            self._odometry = PolledSubscription(self, Odometry, settings.odom_topic, POSES)
+            self._health.expect_odometry(self._odometry.topic_name)
+            self.every(ODOMETRY_POLL_S, self._take_odometry)
         if self._completer and settings.reference_topic:
             kind = PoseWithCovarianceStamped
             self.create_subscription(kind, settings.reference_topic, self._reference, POSES)
@@ -69,6 +74,7 @@ class RangingDriver(FtmNode):
         if self._completer and not self.now_s():
             self.warn("use_sim_time is set and /clock is silent, so ranges cannot be stamped")
             return
+        self._take_odometry()
         with self._lock:
             scan = self._completer.completed(scan) if self._completer else scan
             self._health.hearing.note(scan, time.monotonic())
@@ -140,14 +146,15 @@ class RangingDriver(FtmNode):
         except FtmError as error:
             self.warn(f"a scan of {scan.device} was dropped: {error}")
 
-    def _odometry(self, message: Odometry) -> None:
-        assert self._completer
-        stamp_s, pose = pose_from_message(message)
+    def _take_odometry(self) -> None:
+        if not (self._odometry and self._completer):
+            return
         with self._lock:
-            self._health.note_odometry(self.now_s() - stamp_s, is_sane(pose))
-            self._completer.joiner.add_odometry(stamp_s, pose)
-            if scan := self._completer.idle_scan():
-                self._publish(scan)
+            for stamp_s, pose in map(pose_from_message, self._odometry.waiting()):
+                self._health.note_odometry(self.now_s() - stamp_s, is_sane(pose))
+                self._completer.joiner.add_odometry(stamp_s, pose)
+                if scan := self._completer.idle_scan():
+                    self._publish(scan)
 
     def _reference(self, message: PoseWithCovarianceStamped) -> None:
         assert self._completer

@@ -5,6 +5,7 @@ The node and the process exchange pickles over two pipes that only they hold.
 
 from __future__ import annotations
 
+import ctypes
 import os
 import pickle
 import queue
@@ -104,6 +105,9 @@ def _serve() -> None:
             answer = f"{type(error).__name__}: {error}"
         with suppress(BrokenPipeError):
             _send(answer, answers)
+        # A solve's arrays leave holes in the heap, which glibc alone would keep.
+        with suppress(AttributeError):
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 if __name__ == "__main__":

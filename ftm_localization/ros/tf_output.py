@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator
 
 from geometry_msgs.msg import TransformStamped
-from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from tf2_msgs.msg import TFMessage
 
@@ -15,6 +13,7 @@ from ftm_localization.ros.data_clock import MAX_SKEW_S
 from ftm_localization.ros.health import Health, Level
 from ftm_localization.ros.pose_messages import transform_to_message
 from ftm_localization.ros.runtime import FtmNode
+from ftm_localization.ros.topics import PolledSubscription
 
 TF_TOPIC = "/tf"
 TF_DEPTH = 100  # as in tf2_ros
@@ -26,11 +25,6 @@ RIVAL_SHOWN_S = 10.0
 LOOKS_FOR_FRAME = 5
 
 
-class _NeverScheduled(ReentrantCallbackGroup):
-    def can_execute(self, entity: object) -> bool:
-        return False
-
-
 class TfOutput:
     def __init__(self, node: FtmNode, parent: str, odom_frame_id: str | None) -> None:
         self._parent, self._odom_frame_id = parent, odom_frame_id
@@ -38,9 +32,7 @@ class TfOutput:
         self._roots: list[str] = []  # of the tree that others publish
         self._looks_without_odom = 0
         self._publisher = node.create_publisher(TFMessage, TF_TOPIC, TF_DEPTH)
-        self._samples = node.create_subscription(
-            TFMessage, TF_TOPIC, lambda _: None, SAMPLE_QOS, callback_group=_NeverScheduled()
-        )
+        self._samples = PolledSubscription(node, TFMessage, TF_TOPIC, SAMPLE_QOS)
         self._stamp_s: dict[str, float] = {}  # the last of each child frame
         self._sent: set[tuple[str, int, int]] = set()  # since the last look, and the one before
         self._sent_before: set[tuple[str, int, int]] = set()
@@ -63,7 +55,8 @@ class TfOutput:
         own, self._sent_before, self._sent = self._sent | self._sent_before, self._sent, set()
         parent_of = {
             transform.child_frame_id: transform.header.frame_id.lstrip("/")
-            for transform in self._sampled()
+            for message in self._samples.waiting()
+            for transform in message.transforms
             if _identity(transform) not in own
         }
         for child in parent_of.keys() & {child for child, _, _ in own}:
@@ -91,14 +84,6 @@ class TfOutput:
             )
             return Health("tf", Level.ERROR, message)
         return Health("tf", Level.OK, "No other publisher of its frames is seen.")
-
-    def _sampled(self) -> Iterator[TransformStamped]:
-        for _ in range(SAMPLE_QOS.depth):
-            with self._samples.handle:
-                taken = self._samples.handle.take_message(TFMessage, False)
-            if taken is None:
-                return
-            yield from taken[0].transforms
 
 
 def _identity(transform: TransformStamped) -> tuple[str, int, int]:

@@ -1,9 +1,11 @@
-"""The topics between the nodes: their quality of service, and how scans are received."""
+"""The topics between the nodes: their quality of service, and how they are received."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import Any
 
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from ftm_localization.formats.messages import scan_from_message
@@ -25,6 +27,31 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 def scan_qos(best_effort: bool = False) -> QoSProfile:
     reliability = ReliabilityPolicy.BEST_EFFORT if best_effort else ReliabilityPolicy.RELIABLE
     return QoSProfile(depth=SCAN_QUEUE_DEPTH, reliability=reliability)
+
+
+class _NeverScheduled(ReentrantCallbackGroup):
+    def can_execute(self, entity: object) -> bool:
+        return False
+
+
+class PolledSubscription:
+    """For a fast topic. Waking rclpy's executor costs several times what taking a message does."""
+
+    def __init__(self, node: FtmNode, kind: Any, topic: str, qos: QoSProfile) -> None:
+        self._subscription = node.create_subscription(
+            kind, topic, lambda _: None, qos, callback_group=_NeverScheduled()
+        )
+        self._kind, self._depth = kind, qos.depth
+        self.topic_name: str = self._subscription.topic_name
+
+    def waiting(self) -> Iterator[Any]:
+        """The messages in the queue, the oldest first."""
+        for _ in range(self._depth):
+            with self._subscription.handle:
+                taken = self._subscription.handle.take_message(self._kind, False)
+            if taken is None:
+                return
+            yield taken[0]
 
 
 class ScanSubscription:
