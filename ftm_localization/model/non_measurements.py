@@ -44,20 +44,23 @@ class NonMeasurements:
     def __init__(self) -> None:
         self._links: dict[int, _Link] = {}
         self._readings = self._steps = 0
-        self._jumps: deque[tuple[int, float]] = deque()  # each one's reading, and where it landed
+        self._jumps: deque[int] = deque()  # each one's reading
+        self._landings_m: deque[float] = deque()  # and where it landed
         self._step_m, self._finest_step_m = _FIRST_STEP_M, math.inf
         self._repeats_a_step = _FIRST_REPEAT_SHARE
 
     def is_filler(self, bssid: int, range_m: float) -> bool:
         self._readings += 1
-        while self._jumps and self._jumps[0][0] < self._readings - RECENT_READINGS:
+        while self._jumps and self._jumps[0] < self._readings - RECENT_READINGS:
             self._jumps.popleft()
+            self._landings_m.popleft()
         leap_m = abs(range_m - self._links[bssid].range_m) if bssid in self._links else math.nan
         if leap_m > self._jump_m:
-            self._jumps.append((self._readings, range_m))
+            self._jumps.append(self._readings)
+            self._landings_m.append(range_m)
         if range_m in CUSTOMARY_FILLERS_M and not leap_m <= self._jump_m:
             return True
-        return self._is_unlikely(sum(landed_m == range_m for _, landed_m in self._jumps))
+        return self._is_unlikely(self._landings_m.count(range_m))
 
     def is_frozen(self, bssid: int, range_m: float, odometry: Odometry) -> bool:
         """Ask this of every reading that is no filler."""

@@ -17,7 +17,7 @@ from ftm_localization.cli.quality import expected_error_m, mean_excess_m, residu
 from ftm_localization.cli.report_page import Track, report_page
 from ftm_localization.evaluation import Comparison, tracks_of
 from ftm_localization.formats.floor_plan import FloorPlan, Picture
-from ftm_localization.model.ap_map import ApMap, ApStatus, anchor
+from ftm_localization.model.ap_map import AccessPoint, ApMap, ApStatus, anchor
 from ftm_localization.model.calibration import Calibration, Device
 from ftm_localization.model.error_model import ErrorModel
 from ftm_localization.model.pose import Pose, TrackingState

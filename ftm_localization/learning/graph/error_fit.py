@@ -47,26 +47,31 @@ class ErrorFit:
         if len(reported_m):
             model = dataclasses.replace(model, typical_deviation_m=float(np.median(reported_m)))
         for _ in range(steps):
-            fit = MixtureFit.of(
-                model.mixture(self._along, self._std_m, scale[self._device]), self._error_m
-            )
-            components = fit.parts * (self._weight / fit.density)
-            direct = components[0]
-            # Squared direct errors over their variance: 1 on average where the model is right.
-            squared = direct * self._error_m**2 / fit.mixture.variance_m2[0]
-            overall = (squared.sum() + LEAN_COUNT) / (direct.sum() + LEAN_COUNT)
-            sigma_m = self._sigma_m(np.array(model.sigma_m), direct, squared, overall)
-            model = dataclasses.replace(
-                model,
-                shares=tuple(map(tuple, self._shares(components).tolist())),
-                sigma_m=tuple(sigma_m.clip(min_sigma_m, MAX_SIGMA_M).tolist()),
-                deviation_power=self._deviation_power(model, direct, squared / overall),
-            )
-            spread = scale**2 * np.bincount(self._device, squared / overall, len(scale))
-            count = np.bincount(self._device, direct, len(scale))
-            scale = np.sqrt((spread + LEAN_COUNT) / (count + LEAN_COUNT))
-            scale = scale.clip(MIN_NOISE_SCALE, MAX_NOISE_SCALE)
+            model, scale = self._step(model, scale, min_sigma_m)
         return model, scale
+
+    def _step(
+        self, model: ErrorModel, scale: Floats, min_sigma_m: float
+    ) -> tuple[ErrorModel, Floats]:
+        fit = MixtureFit.of(
+            model.mixture(self._along, self._std_m, scale[self._device]), self._error_m
+        )
+        components = fit.parts * (self._weight / fit.density)
+        direct = components[0]
+        # Squared direct errors over their variance: 1 on average where the model is right.
+        squared = direct * self._error_m**2 / fit.mixture.variance_m2[0]
+        overall = (squared.sum() + LEAN_COUNT) / (direct.sum() + LEAN_COUNT)
+        sigma_m = self._sigma_m(np.array(model.sigma_m), direct, squared, overall)
+        model = dataclasses.replace(
+            model,
+            shares=tuple(map(tuple, self._shares(components).tolist())),
+            sigma_m=tuple(sigma_m.clip(min_sigma_m, MAX_SIGMA_M).tolist()),
+            deviation_power=self._deviation_power(model, direct, squared / overall),
+        )
+        spread = scale**2 * np.bincount(self._device, squared / overall, len(scale))
+        count = np.bincount(self._device, direct, len(scale))
+        scale = np.sqrt((spread + LEAN_COUNT) / (count + LEAN_COUNT))
+        return model, scale.clip(MIN_NOISE_SCALE, MAX_NOISE_SCALE)
 
     def _shares(self, components: Floats) -> Floats:
         """The counts lean on an office's, at the odds of delay that the long ones here imply."""
