@@ -17,7 +17,7 @@ from ftm_localization.learning.search.layout_cost import layout_cost
 from ftm_localization.learning.search.loop import Search
 from ftm_localization.learning.search.mirrors import wings
 from ftm_localization.learning.search.placement import improved_track, retraced
-from ftm_localization.learning.search.pool import CHANCE_GAP, Pool
+from ftm_localization.learning.search.pool import ALARM_CAUTION, CHANCE_GAP, Pool
 from ftm_localization.learning.search.schedule import Schedule
 from ftm_localization.learning.search.subproblem import Subproblem
 from ftm_localization.learning.settings import LearnerSettings
@@ -122,6 +122,13 @@ def test_the_pool_merges_duplicates_and_gives_max_marginals_in_any_order(pool):
         assert own.rivals()[ap] == elsewhere.state.ap_positions[ap]
         assert own.margins[ap] == pytest.approx(2 - CHANCE_GAP)
         assert np.isinf(np.delete(own.margins, ap)).all()
+
+
+def test_a_rival_that_blames_a_survey_has_to_trail_by_more(pool):
+    ap, elsewhere = displaced(pool)
+    own = Pool(pool.scorer, pool.leader)
+    own.add(replace(elsewhere.with_faults(RELEASED), score=pool.leader.score + 2))
+    assert own.margins[ap] == pytest.approx(2 - CHANCE_GAP - ALARM_CAUTION)
 
 
 def test_the_loop_recovers_from_a_wrong_start_and_keeps_to_its_budget(pool):

@@ -24,8 +24,9 @@ from ftm_localization.learning.search.score import WIDENING, Scorer
 from ftm_localization.model.arrays import Floats, Mask, Points
 from ftm_localization.model.geometry import Similarity, dragged, off_axis_m
 
-# A corridor twists back within so many APs of an anchor, and so many such twists are refined.
-MAX_TWISTED, TWISTS = 20, 2
+# A corridor twists back within so many APs of an anchor. A short twist fits only once it has been
+# bent, so each of those is refined, and so many of the longer ones that fit best.
+MAX_TWISTED, SHORT_TWIST, LONG_TWISTS = 20, 4, 2
 # An AP whose shortest range is this far from a close pass may add that much to every range.
 ODD_PASS_M = 6.0
 # A fold's crease can lie some way beyond its two anchors, so it takes in the APs up to each of
@@ -130,8 +131,8 @@ def other_side(
         mirror = Similarity.across_axis(antenna[rows], closeness[rows])
         flipped = _mirrored(state, mirror, group, nodes & ~graph.nodes.guided)
         twists.append((misfit.of(flipped), flipped))
-    # The anchor alone, and the groups that fit best.
-    for cost, flipped in twists[:1] + sorted(twists[1:], key=lambda twist: twist[0])[:TWISTS]:
+    long = sorted(twists[SHORT_TWIST:], key=lambda twist: twist[0])
+    for cost, flipped in twists[:SHORT_TWIST] + long[:LONG_TWISTS]:
         if cost < MIRROR_SLACK:
             yield parent.with_state(onto_anchors(flipped, objective))
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ftm_localization.learning.faults import Kind
 from ftm_localization.learning.search.hypothesis import Hypothesis
 from ftm_localization.learning.search.score import Scorer
 from ftm_localization.model.arrays import Floats, Mask, Points
@@ -17,6 +18,9 @@ SAME_BASIN_SHARE = 1 / 3
 PLAUSIBLE_GAP = 4.0
 # By chance alone, a rival that moves one AP can trail by this much.
 CHANCE_GAP = 0.6
+# A wrong survey is priced this much too high, against false alarms. To trust a map, caution asks
+# for the opposite, so a rival that blames another survey gets it back.
+ALARM_CAUTION = 1.0
 # So many of the best are kept whatever their scores, as the search may yet improve them.
 KEPT_BEST = 12
 
@@ -82,7 +86,9 @@ class Pool:
         Chance differences between two layouts grow with the root of the APs in which they differ.
         """
         dissent = self.dissent
-        margins = self.gaps - CHANCE_GAP * np.sqrt(dissent.sum(axis=1))
+        blamed = [member.faults.lasting(Kind.WRONG_SURVEY) for member in self.members]
+        refund = ALARM_CAUTION * np.array([bool(each - blamed[0]) for each in blamed])
+        margins = self.gaps - refund - CHANCE_GAP * np.sqrt(dissent.sum(axis=1))
         return np.asarray(np.where(dissent, margins[:, None], np.inf).min(axis=0))
 
     def _keep(self, indices: list[int]) -> None:
