@@ -42,7 +42,8 @@ from ftm_localization.model.motion import OdometrySettings
 
 # The terms are frozen afresh for a new leader, up to this many times.
 MAX_ROUNDS = 3
-FIRST_NOISE_ROUNDS, NOISE_ROUNDS = 2, 8
+# Rounds of learning the noise, and steps in each. The map's own descent must not be cut short.
+FIRST_POLISH, LAST_POLISH = (2, 5), (8, 15)
 # The budget of a whole search and of an online one, in refinements of the whole site.
 MAX_WORK, MAX_ONLINE_WORK = 700.0, 300.0
 
@@ -77,7 +78,7 @@ def infer(
         leader = refined(fine, landmarks, start, noise, rounds=1)
     else:
         start = _cold_start(full, landmarks, blank, noise)
-        leader = _polished(full, landmarks, start, noise, FIRST_NOISE_ROUNDS)
+        leader = _polished(full, landmarks, start, noise, FIRST_POLISH)
 
     scorer = replace(_scorer(full, landmarks, leader), blamed=None if final else faults)
     search = Search(scorer, leader.hypothesis)
@@ -100,7 +101,7 @@ def infer(
         pool = search.pool
         if same_mode(pool.scorer, start, pool.leader) or left:
             break
-        leader = _polished(full, landmarks, pool.leader, leader.noise, FIRST_NOISE_ROUNDS)
+        leader = _polished(full, landmarks, pool.leader, leader.noise, FIRST_POLISH)
         search.rescore(_scorer(full, landmarks, leader), leader.hypothesis)
         start = search.pool.leader
         for member, gap in zip(pool.members, pool.gaps):
@@ -109,7 +110,7 @@ def infer(
         left = search.run(schedule.is_due, budget)
     if schedule.restart or not same_mode(search.scorer, start, search.pool.leader):
         search.scorer.graph.sparsities.clear()
-        leader = _polished(full, landmarks, search.pool.leader, leader.noise, NOISE_ROUNDS)
+        leader = _polished(full, landmarks, search.pool.leader, leader.noise, LAST_POLISH)
 
     untried = np.isin(range(full.ap_count), [ap for each in left for ap in each.around])
     void = landmarks.void_ranges(full, faults)
@@ -147,9 +148,14 @@ def _cold_start(
 
 
 def _polished(
-    full: FactorGraph, landmarks: Landmarks, start: Hypothesis, noise: Noise, rounds: int
+    full: FactorGraph,
+    landmarks: Landmarks,
+    start: Hypothesis,
+    noise: Noise,
+    effort: tuple[int, int],
 ) -> Refinement:
-    return refined(resampled(full, start, FINE), landmarks, start, noise, rounds, learn_motion=True)
+    fine = resampled(full, start, FINE)
+    return refined(fine, landmarks, start, noise, *effort, learn_motion=True)
 
 
 def _resumed(

@@ -97,6 +97,7 @@ def refined(
     start: Hypothesis,
     noise: Noise,
     rounds: int,
+    steps: int = 5,
     learn_motion: bool = False,
 ) -> Refinement:
     """Solve, and learn the noise from the residuals, by turns until that settles."""
@@ -107,7 +108,7 @@ def refined(
             noise, partial(_objective, graph.merged(), landmarks, faults, state), state
         )
     for _ in range(rounds):
-        best = minimize(_objective(graph, landmarks, faults, state, noise), state, 5)
+        best = minimize(_objective(graph, landmarks, faults, state, noise), state, steps)
         state, shares, prediction = best.state, noise.errors.shares, best.prediction
         assumed_m = landmarks.offset_sigma_m
         noise = replace(noise, offset_scale=offset_spread_m(best, assumed_m) / assumed_m)
