@@ -1,6 +1,7 @@
 """The score, the pool and the loop, on their own."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pytest
@@ -15,9 +16,10 @@ from ftm_localization.learning.search.inference import infer
 from ftm_localization.learning.search.landmarks import Landmarks
 from ftm_localization.learning.search.layout_cost import layout_cost
 from ftm_localization.learning.search.loop import Search
-from ftm_localization.learning.search.mirrors import wings
+from ftm_localization.learning.search.mirrors import folds, wings
 from ftm_localization.learning.search.placement import improved_track, retraced
 from ftm_localization.learning.search.pool import ALARM_CAUTION, CHANCE_GAP, Pool
+from ftm_localization.learning.search.proposals import Proposal, Subject
 from ftm_localization.learning.search.schedule import Schedule
 from ftm_localization.learning.search.subproblem import Subproblem
 from ftm_localization.learning.settings import LearnerSettings
@@ -146,6 +148,22 @@ def test_a_long_corridor_passes_its_last_anchor_on_the_right_side_at_its_true_sc
     truth = [complex(*site.truth.by_bssid[b].position) for b in pool.scorer.landmarks.bssids]
     assert abs(pool.positions[0] - truth).max() < 2
     assert pool.leader.score == pytest.approx(pool.scorer.refined(pool.leader).score, abs=1)
+
+
+def test_a_mirrored_corridor_is_not_saved_by_blaming_the_anchors_off_its_axis():
+    site = make_site("corridor", aps=8, anchors=5, seed=9)
+    pool = searched(simulate(site, duration_s=200, radio=Radio(clutter=0.0)).scans, site.anchors)
+    scorer, leader = pool.scorer, pool.leader
+    anchors = np.flatnonzero(np.isfinite(scorer.landmarks.given))
+    mirror = Similarity.across_axis(scorer.landmarks.given[anchors[:2]])
+    astray = abs(mirror(scorer.landmarks.given) - scorer.landmarks.given) > 1
+    blamed = (Fault(Kind.WRONG_SURVEY, b) for b in compress(scorer.landmarks.bssids, astray))
+    mirrored = leader.with_state(leader.state.transformed(mirror))
+    search = Search(scorer, mirrored.with_faults(Faults().plus(*blamed)))
+    assert search.pool.leader.faults.members
+    search.attempt(Proposal(folds, Subject.REGION), search.pool.leader)
+    assert not search.pool.leader.faults.members
+    assert abs(search.pool.positions[0] - pool.positions[0]).max() < 1
 
 
 def test_a_doubt_outlasts_its_rival_until_a_search_clears_it(pool):

@@ -176,6 +176,7 @@ class Search:
             if rough:
                 wide = scorer.objective(guess.faults).widened(WIDENING)
                 guess = guess.with_state(minimize(wide, guess.state, 4, 0.15).state)
+                guess = scorer.acquitted(guess)
                 if self._is_known(guess, part.parent):
                     continue
             target = self.pool.leader.score + PLAUSIBLE_GAP - part.outside_score

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ftm_localization.learning.faults import Faults, Kind
+from ftm_localization.learning.faults import Fault, Faults, Kind
 from ftm_localization.learning.graph import curve
 from ftm_localization.learning.graph.factor_graph import FactorGraph
 from ftm_localization.learning.graph.objective import Evaluation, Objective, minimize, unknowns
@@ -102,6 +102,12 @@ class Scorer:
         best = minimize(objective, guess.state, 12, TOLERANCE, target - constant)
         score = best.cost + constant + self._ranking_cost(best, guess.faults)
         return Hypothesis(self.graph.nodes, best.state, guess.faults, score)
+
+    def acquitted(self, guess: Hypothesis) -> Hypothesis:
+        """Without the wrong surveys whose APs it has brought back to them."""
+        shifts_m = self._survey_shifts_m(guess.state, guess.faults)
+        idle = [fault for fault, shift_m in shifts_m.items() if shift_m < self.distinct_m]
+        return guess.with_faults(guess.faults.minus(*idle)) if idle else guess
 
     def positions(self, hypothesis: Hypothesis) -> Points:
         """(A,) where each AP stands now, and NaN for one that is not heard there."""
@@ -201,14 +207,18 @@ class Scorer:
         exchanges = takes & takes.T & (owner[count:, None] < owner[count:])
         return EXCHANGE_REBATE * int(exchanges.any(axis=1).sum())
 
-    def _idle_cost(self, state: State, faults: Faults) -> float:
-        landmarks, positions, shifts_m = self.landmarks, state.ap_positions, []
+    def _survey_shifts_m(self, state: State, faults: Faults) -> dict[Fault, float]:
+        """How far each AP that is heard stands from its wrong survey."""
+        landmarks = self.landmarks
         heard, surveyed = self.objective(faults).graph.heard, landmarks.surveyed(faults)
-        for fault in faults.of(Kind.WRONG_SURVEY):
-            ap = landmarks.index[fault.subject]
-            if heard[surveyed[ap]]:
-                shifts_m.append(abs(positions[surveyed[ap]] - landmarks.given[ap]))
-        owner = landmarks.ap_of(faults)
+        shifts_m = abs(state.ap_positions[surveyed] - landmarks.given)
+        aps = {fault: landmarks.index[fault.subject] for fault in faults.of(Kind.WRONG_SURVEY)}
+        return {fault: shifts_m[ap] for fault, ap in aps.items() if heard[surveyed[ap]]}
+
+    def _idle_cost(self, state: State, faults: Faults) -> float:
+        shifts_m = [*self._survey_shifts_m(state, faults).values()]
+        positions, heard = state.ap_positions, self.objective(faults).graph.heard
+        owner = self.landmarks.ap_of(faults)
         for before in range(self.graph.ap_count, len(owner)):
             after = next_epoch(owner, before)
             if heard[before] and heard[after]:
