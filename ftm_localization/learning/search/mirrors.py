@@ -171,6 +171,17 @@ def folds(scorer: Scorer, parent: Hypothesis, *wing: int) -> Iterator[Hypothesis
             yield parent.with_state(guess)
 
 
+def other_hand(scorer: Scorer, parent: Hypothesis) -> Iterator[Hypothesis]:
+    """The mirror image of the whole site, which a long one can bend onto its anchors."""
+    objective, state = scorer.objective(parent.faults), parent.state
+    graph = objective.graph
+    anchors = state.ap_positions[graph.heard & objective.priors.given]
+    if len(anchors) >= 2 and not _guided(graph, np.ones(len(state.track), bool)):
+        bent = onto_anchors(state.transformed(Similarity.across_axis(anchors)), objective)
+        if _Misfit(objective, state).of(bent) < FOLD_SLACK:
+            yield parent.with_state(bent)
+
+
 def onto_anchors(state: State, objective: Objective) -> State:
     """The layout bent smoothly, so that each anchor comes to its survey."""
     given = objective.priors.given & objective.graph.heard

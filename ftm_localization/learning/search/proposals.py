@@ -69,6 +69,7 @@ def layout_proposals(scorer: Scorer, parent: Hypothesis, aps: Mask) -> Iterator[
     """Other layouts of these landmarks, under the parent's faults."""
     objective = scorer.objective(parent.faults)
     yield OTHER_TRACK
+    yield Proposal(mirrors.other_hand)
     for wing in mirrors.wings(objective, parent.state.ap_positions):
         yield Proposal(mirrors.folds, Subject.REGION, wing)
     covered = np.zeros((len(GROUP_SIZES), len(aps)), bool)
