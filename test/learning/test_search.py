@@ -28,6 +28,7 @@ from ftm_localization.model.ap_map import ApMap, anchor
 from ftm_localization.model.bssid import bssid_number, bssid_text
 from ftm_localization.model.geometry import Similarity
 from ftm_localization.pipeline import learn
+from ftm_localization.simulation.agent import Agent
 from ftm_localization.simulation.radio import Radio
 from ftm_localization.simulation.run import simulate
 from ftm_localization.simulation.site import make_site
@@ -141,9 +142,11 @@ def test_the_loop_recovers_from_a_wrong_start_and_keeps_to_its_budget(pool):
     assert abs(search.pool.positions[0] - pool.positions[0]).max() < 1
 
 
-def test_a_long_corridor_passes_its_last_anchor_on_the_right_side_at_its_true_score():
-    site = make_site("corridor", aps=24, anchors=3, seed=84)
-    scans = simulate(site, duration_s=600, seed=84, radio=Radio(clutter=0.0)).scans
+@pytest.mark.parametrize(("aps", "anchors", "seed"), [(24, 3, 84), (36, 6, 249)])
+def test_a_long_corridor_ends_with_no_twist_and_at_its_true_score(aps, anchors, seed):
+    site = make_site("corridor", aps, anchors, seed)
+    phones = [Agent(f"phone{number}") for number in range(1 + seed % 2)]
+    scans = simulate(site, phones, 25 * aps / len(phones), seed, radio=Radio(clutter=0.0)).scans
     pool = searched(scans, site.anchors)
     truth = [complex(*site.truth.by_bssid[b].position) for b in pool.scorer.landmarks.bssids]
     assert abs(pool.positions[0] - truth).max() < 2

@@ -14,8 +14,8 @@ from ftm_localization.learning.faults import ABOUT_APS, Fault, Faults, Kind
 from ftm_localization.learning.graph.objective import WIDENINGS, annealed
 from ftm_localization.learning.graph.state import OFFSET
 from ftm_localization.learning.search.hypothesis import Hypothesis
-from ftm_localization.learning.search.mirrors import onto_anchors
 from ftm_localization.learning.search.placement import ApPlacement, improved_track
+from ftm_localization.learning.search.reflection import onto_anchors
 from ftm_localization.learning.search.restarts import cold_state
 from ftm_localization.learning.search.score import FAULT_COSTS, Scorer
 from ftm_localization.model.arrays import Floats, Points

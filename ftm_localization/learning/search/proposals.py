@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ftm_localization.learning.faults import ABOUT_APS, Kind
-from ftm_localization.learning.search import ap_faults, device_faults, mirrors, restarts
+from ftm_localization.learning.search import ap_faults, device_faults, mirrors, restarts, twists
 from ftm_localization.learning.search.hypothesis import Hypothesis
 from ftm_localization.learning.search.score import Scorer
 from ftm_localization.learning.search.subproblem import NEIGHBOURHOOD
@@ -69,7 +69,8 @@ def layout_proposals(scorer: Scorer, parent: Hypothesis, aps: Mask) -> Iterator[
     """Other layouts of these landmarks, under the parent's faults."""
     objective = scorer.objective(parent.faults)
     yield OTHER_TRACK
-    yield Proposal(mirrors.other_hand)
+    yield Proposal(twists.other_hand)
+    yield Proposal(twists.untwisted)
     for wing in mirrors.wings(objective, parent.state.ap_positions):
         yield Proposal(mirrors.folds, Subject.REGION, wing)
     covered = np.zeros((len(GROUP_SIZES), len(aps)), bool)
@@ -80,7 +81,7 @@ def layout_proposals(scorer: Scorer, parent: Hypothesis, aps: Mask) -> Iterator[
             # The corridor has to bend as far as the next anchors.
             reach = near[np.cumsum(objective.priors.given[near]) <= HINGE_ANCHORS]
             others = sorted(set(reach.tolist()) - {ap})
-            yield Proposal(mirrors.other_side, Subject.LAYOUT, (ap, *others))
+            yield Proposal(twists.other_side, Subject.LAYOUT, (ap, *others))
         for size, done in zip(GROUP_SIZES, covered):
             is_new = size <= SMALL_GROUP or (~done[near[:size]]).mean() >= NEW_SHARE
             is_loose = objective.priors.given[near[:size]].sum() <= HINGE_ANCHORS

@@ -14,8 +14,8 @@ from ftm_localization.learning.graph.state import OFFSET, State
 from ftm_localization.learning.search.guided_starts import guided_starts
 from ftm_localization.learning.search.hypothesis import Hypothesis
 from ftm_localization.learning.search.landmarks import as_points
-from ftm_localization.learning.search.mirrors import onto_anchors
 from ftm_localization.learning.search.placement import retraced
+from ftm_localization.learning.search.reflection import onto_anchors
 from ftm_localization.learning.search.score import Scorer, prior_cost
 from ftm_localization.learning.search.starts import blank_state, mds_starts
 from ftm_localization.model.arrays import Mask, Points
