@@ -12,6 +12,7 @@ from ftm_localization.learning.graph.building import graph_of
 from ftm_localization.learning.graph.objective import Evaluation
 from ftm_localization.learning.graph.state import SLOPE
 from ftm_localization.learning.learner import Learner
+from ftm_localization.learning.search import score
 from ftm_localization.learning.search.inference import infer
 from ftm_localization.learning.search.landmarks import Landmarks
 from ftm_localization.learning.search.layout_cost import layout_cost
@@ -143,14 +144,15 @@ def test_the_loop_recovers_from_a_wrong_start_and_keeps_to_its_budget(pool):
 
 
 @pytest.mark.parametrize(("aps", "anchors", "seed"), [(24, 3, 84), (36, 6, 249)])
-def test_a_long_corridor_ends_with_no_twist_and_at_its_true_score(aps, anchors, seed):
+def test_a_long_corridor_ends_with_no_twist_and_at_its_true_score(aps, anchors, seed, monkeypatch):
     site = make_site("corridor", aps, anchors, seed)
     phones = [Agent(f"phone{number}") for number in range(1 + seed % 2)]
     scans = simulate(site, phones, 25 * aps / len(phones), seed, radio=Radio(clutter=0.0)).scans
     pool = searched(scans, site.anchors)
     truth = [complex(*site.truth.by_bssid[b].position) for b in pool.scorer.landmarks.bssids]
     assert abs(pool.positions[0] - truth).max() < 2
-    assert pool.leader.score == pytest.approx(pool.scorer.refined(pool.leader).score, abs=1)
+    monkeypatch.setattr(score, "minimize", lambda objective, at, *_: Evaluation(objective, at))
+    assert pool.leader.score == pytest.approx(pool.scorer.refined(pool.leader).score, abs=0.01)
 
 
 def test_a_mirrored_corridor_is_not_saved_by_blaming_the_anchors_off_its_axis():
