@@ -6,6 +6,7 @@ from itertools import compress
 import numpy as np
 import pytest
 from support.site_faults import edited, mistyped
+from threadpoolctl import threadpool_limits
 
 from ftm_localization.learning.faults import Fault, Faults, Kind
 from ftm_localization.learning.graph.building import graph_of
@@ -37,6 +38,13 @@ from ftm_localization.simulation.site import make_site
 SITE = make_site("hall", aps=7, anchors=5)
 ANCHOR, UNKNOWN = SITE.anchors.access_points[0], SITE.unknown[0]
 RELEASED = Faults().plus(Fault(Kind.WRONG_SURVEY, ANCHOR.bssid))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """As in a solve. More would only wait for each other."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(scope="module")
