@@ -16,6 +16,7 @@ from typing import NamedTuple, TypeVar
 
 import gtsam
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from benchmarks import cases
 from benchmarks.bench_commands import cpu_seconds
@@ -191,7 +192,8 @@ def main() -> None:
     recorded = [case for case in cases.available() if case.anchors.access_points]
     for name, rows in tables.items():
         if recorded and only in (None, name):
-            rows(recorded)
+            with threadpool_limits(1):  # as in a solve
+                rows(recorded)
             print()
 
 
