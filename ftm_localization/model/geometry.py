@@ -46,6 +46,14 @@ class Similarity:
         return fit if within else cls.fitted(source, target, mirrored=mirrored)
 
     @classmethod
+    def both_hands(
+        cls, source: Points, target: Points, scales: tuple[float, float] = (1.0, 1.0)
+    ) -> list[Similarity]:
+        """The plausible fits with and without a reflection, the closer one first."""
+        fits = (cls.plausible(source, target, mirrored, scales) for mirrored in (False, True))
+        return sorted(fits, key=lambda fit: abs(fit(source) - target).sum())
+
+    @classmethod
     def robust(
         cls, source: Points, target: Points, inlier_m: float, may_mirror: bool
     ) -> Similarity:

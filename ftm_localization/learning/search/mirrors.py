@@ -140,8 +140,10 @@ def folds(scorer: Scorer, parent: Hypothesis, *wing: int) -> Iterator[Hypothesis
     members = np.isin(range(len(at)), wing) if wing else graph.heard
     mirror, aps = Similarity.across_axis(at[members & given]), members & ~given
     nodes = (aps | (abs(mirror(at) - at) < scorer.distinct_m))[graph.nearest_ap]
+    if not aps.any() or is_guided(graph, nodes):
+        return
     folded, misfit = reflected(state, mirror, aps, nodes), Misfit(objective, state)
-    if not aps.any() or is_guided(graph, nodes) or misfit.of(folded) > CREASE_SLACK:
+    if misfit.of(folded) > CREASE_SLACK:
         return
     for guess in (retraced(objective, folded), folded):
         if misfit.of(guess) < FOLD_SLACK:

@@ -42,12 +42,7 @@ def mds_starts(objective: Objective, blank: State) -> Iterator[State]:
     layouts = [layout, layout.conj()][: 2 if graph.nodes.guided.any() else 1]
     if given.any():
         target = priors.position[given]
-        fits = (
-            Similarity.plausible(layout[given], target, way, MDS_SCALES) for way in (False, True)
-        )
-        laid = sorted(
-            (fit(layout) for fit in fits), key=lambda each: abs(each[given] - target).sum()
-        )
+        laid = [fit(layout) for fit in Similarity.both_hands(layout[given], target, MDS_SCALES)]
         misfit_m = [abs(each[given] - target).mean() for each in laid]
         in_doubt = misfit_m[1] < 2 * misfit_m[0] + graph.scale
         layouts = [dragged(each, each[given], target) for each in laid[: 2 if in_doubt else 1]]

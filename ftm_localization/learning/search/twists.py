@@ -70,21 +70,15 @@ def untwisted(scorer: Scorer, parent: Hypothesis) -> Iterator[Hypothesis]:
         return
     end = at[heard[abs(at[heard] - at[heard].mean()).argmax()]]
     rank = np.argsort(np.argsort(np.where(graph.heard, abs(at - end), np.inf)))
-    misfit, twists = Misfit(objective, state), []
+    node_rank, misfit, twists = rank[graph.nearest_ap], Misfit(objective, state), []
     for cut in range(1, len(heard)):
-        around = abs(rank[graph.nearest_ap] + 0.5 - cut) < AXIS_APS
+        around = abs(node_rank + 0.5 - cut) < AXIS_APS
         if around.any() and not is_broad(graph, state, around):
             mirror = Similarity.across_axis(state.track[around, 0])
-            flipped = reflected(state, mirror, rank < cut, rank[graph.nearest_ap] < cut)
+            flipped = reflected(state, mirror, rank < cut, node_rank < cut)
             twists.append((misfit.of(flipped), flipped))
     surveys = objective.priors.position[anchors]
     for cost, flipped in sorted(twists, key=lambda twist: twist[0])[:CUTS]:
         if cost < MIRROR_SLACK:
-            laid = (
-                flipped.transformed(
-                    Similarity.fitted(flipped.ap_positions[anchors], surveys, mirrored=mirrored)
-                )
-                for mirrored in (False, True)
-            )
-            best = min(laid, key=lambda each: abs(each.ap_positions[anchors] - surveys).sum())
-            yield parent.with_state(onto_anchors(best, objective))
+            fit = Similarity.both_hands(flipped.ap_positions[anchors], surveys)[0]
+            yield parent.with_state(onto_anchors(flipped.transformed(fit), objective))
